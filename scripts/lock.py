@@ -30,10 +30,14 @@ def main() -> None:
         write(full, [line for line in "".join(current).splitlines() if not line.startswith("-e")])
         # The full set comes first. Resolved the other way round, the students' pins force an
         # old langgraph-cli that has no server.
-        everything = resolve("requirements.in", "requirements-server.in", "-o", str(full), *sys.argv[1:])
+        everything = resolve(
+            "requirements.in", "requirements-server.in", "-o", str(full), *sys.argv[1:]
+        )
         pins = resolve("requirements.in", "-c", str(full), "-o", str(student))
     write(STUDENT, [HEADER.format("requirements.in"), "-e .", *pins])
-    write(SERVER, [HEADER.format("requirements-server.in"), *(p for p in everything if p not in pins)])
+    write(
+        SERVER, [HEADER.format("requirements-server.in"), *(p for p in everything if p not in pins)]
+    )
 
 
 if __name__ == "__main__":

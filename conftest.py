@@ -1,0 +1,20 @@
+"""Every test, and every kernel that a test starts, is offline, untraced and without keys."""
+
+import os
+from importlib.util import find_spec
+
+import pytest
+
+from shared.settings import offline_environment
+
+_environment = offline_environment()
+os.environ.clear()
+os.environ.update(_environment)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    if find_spec("langgraph_api") is None:
+        skip = pytest.mark.skip(reason="lesson 16 needs the server extra: uv sync --extra server")
+        for item in items:
+            if item.path.name == "16_serving.ipynb":
+                item.add_marker(skip)

@@ -1,0 +1,59 @@
+"""Re-run notebooks offline and store their outputs: `python -m scripts.refresh [NOTEBOOK ...]`.
+
+Without arguments it runs every lesson and solution. A notebook whose outputs are unchanged is
+written back byte for byte.
+"""
+
+import sys
+from pathlib import Path
+
+import nbformat
+from nbclient.exceptions import CellExecutionError
+from nbformat import NotebookNode
+
+from scripts.notebooks import LESSONS, SOLUTIONS, execute, read
+from shared.settings import offline_environment
+
+METADATA = {
+    "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+def normalise(notebook: NotebookNode) -> None:
+    """Drop what differs between runs and machines."""
+    kept = {key: value for key, value in notebook.metadata.items() if key == "course"}
+    notebook.metadata = nbformat.from_dict(METADATA | kept)
+    for cell in notebook.cells:
+        tags = cell.metadata.get("tags", [])
+        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        if "widget" in tags:
+            # A stored widget is only a random id that points into a kernel that is gone.
+            cell.outputs = []
+
+
+def refresh(path: Path) -> bool:
+    """Whether the file changed."""
+    notebook = read(path)
+    execute(notebook, path.parent, offline_environment())
+    normalise(notebook)
+    fresh = (nbformat.writes(notebook) + "\n").encode()
+    if fresh == path.read_bytes():
+        return False
+    path.write_bytes(fresh)
+    return True
+
+
+def main() -> int:
+    status = 0
+    for path in [Path(name) for name in sys.argv[1:]] or LESSONS + SOLUTIONS:
+        try:
+            outcome = "updated" if refresh(path) else "unchanged"
+        except CellExecutionError as error:
+            outcome, status = f"failed, and was left as it is\n{error}", 1
+        print(f"{path.parent.name}/{path.name}: {outcome}", flush=True)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

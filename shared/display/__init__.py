@@ -1,0 +1,1 @@
+"""Traces and tool schemas, for people to look at."""

@@ -1,0 +1,121 @@
+"""`show`: a conversation, one block per message."""
+
+import json
+from collections.abc import Iterator, Mapping, Sized
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+
+from shared.display.view import Row, Tone, View, publish, rows_view
+from shared.offline.protocol import OFFLINE, SCRIPTED
+
+
+def show(result: Any) -> None:
+    """Display an agent's result, a message or a list of messages."""
+    publish(trace(result))
+
+
+def trace(result: Any) -> View:
+    messages, state = _unpack(result)
+    rows = [*_message_rows(messages), *_state_rows(state)]
+    return rows_view(rows or [Row("No messages", "")])
+
+
+def _unpack(result: Any) -> tuple[list[BaseMessage], Mapping[str, Any]]:
+    state: Mapping[str, Any] = {}
+    if isinstance(result, BaseMessage):
+        return [result], state
+    if isinstance(result, Mapping) and "messages" in result:
+        result, state = result["messages"], result
+    advice = "show() takes an agent's result, a message or a list of messages"
+    if type(result) not in (list, tuple):
+        raise TypeError(f"{advice}, not a {type(result).__name__}. For other values, use print().")
+    try:
+        return convert_to_messages(result), state
+    except (ValueError, NotImplementedError):
+        raise TypeError(f"{advice}, and this list holds something else.") from None
+
+
+def _message_rows(messages: list[BaseMessage]) -> Iterator[Row]:
+    calls: dict[str | None, str] = {}
+    for number, message in enumerate(messages, start=1):
+        label = type(message).__name__
+        if len(messages) > 1:
+            label = f"{number}. {label}"
+        if isinstance(message, AIMessage):
+            asked = _calls(message)
+            calls.update(asked)
+            yield _model_row(label, message, asked)
+        elif isinstance(message, ToolMessage):
+            yield _tool_row(label, message, calls.get(message.tool_call_id, message.name))
+        else:
+            tone: Tone = "user" if message.type == "human" else "plain"
+            yield Row(label, _content(message), message.name or "", tone)
+
+
+def _calls(message: AIMessage) -> list[tuple[str | None, str]]:
+    calls = []
+    for call in message.tool_calls:
+        arguments = ", ".join(f"{name}={_json(value)}" for name, value in call["args"].items())
+        calls.append((call["id"], f"{call['name']}({arguments})"))
+    for bad in message.invalid_tool_calls:
+        calls.append((bad["id"], f"{bad['name']} with malformed arguments: {bad['args']}"))
+    return calls
+
+
+def _model_row(label: str, message: AIMessage, calls: list[tuple[str | None, str]]) -> Row:
+    lines = [_content(message)] if message.content or not calls else []
+    lines += [f"{call_id}: {call}" for call_id, call in calls]
+    name = message.response_metadata.get("model_name")
+    note = f"{name} model" if name in (OFFLINE, SCRIPTED) else f"live model: {name}"
+    if not name:
+        note = "no model recorded"
+    if message.response_metadata.get("finish_reason") == "length":
+        note += ", cut off at the output cap"
+    return Row(label, "\n".join(lines), note, "error" if message.invalid_tool_calls else "model")
+
+
+def _tool_row(label: str, message: ToolMessage, call: str | None) -> Row:
+    note = f"answers {message.tool_call_id}"
+    if call:
+        note += f": {call}" if len(call) <= 80 else f": {call[:77]}..."
+    body = _content(message)
+    if (artifact := message.artifact) is not None:
+        size = f" of length {len(artifact)}" if isinstance(artifact, Sized) else ""
+        body += f"\n[artifact, not sent to the model: {type(artifact).__name__}{size}]"
+    if message.status == "error":
+        return Row(f"{label}, error", body, note, "error")
+    return Row(label, body, note, "tool")
+
+
+def _state_rows(state: Mapping[str, Any]) -> Iterator[Row]:
+    extra = sorted(state.keys() - {"messages", "__interrupt__"})
+    if extra:
+        yield Row("State", "\n".join(f"{key} = {_json(state[key])}" for key in extra))
+    for pause in state.get("__interrupt__", ()):
+        value = pause.value if isinstance(pause.value, str) else _json(pause.value)
+        yield Row("Paused", value, "waiting to be resumed", "warning")
+
+
+def _content(message: BaseMessage) -> str:
+    content = message.content
+    if not content:
+        return "(empty)"
+    return content if isinstance(content, str) else "\n".join(map(_block, content))
+
+
+def _block(block: str | dict[str, Any]) -> str:
+    if isinstance(block, str):
+        return block
+    if block.get("type") == "text" and "text" in block:
+        return str(block["text"])
+    if block.get("type") in ("image", "image_url"):
+        return f"[image: {block['mime_type']}]" if "mime_type" in block else "[image]"
+    return _json(block)
+
+
+def _json(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False)
+    except (TypeError, ValueError):
+        return repr(value)

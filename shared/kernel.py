@@ -1,0 +1,10 @@
+"""A Jupyter kernel that runs this interpreter, whatever other kernels are installed."""
+
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+
+
+def kernel_manager() -> AsyncKernelManager:
+    # With no folders to search, the only kernel left is ipykernel's own, on sys.executable.
+    specs = KernelSpecManager(kernel_dirs=[])
+    return AsyncKernelManager(kernel_name=NATIVE_KERNEL_NAME, kernel_spec_manager=specs)

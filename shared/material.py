@@ -1,0 +1,16 @@
+"""Where the course's notebooks and docs are, in a checkout and in an installed wheel."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def course_root() -> Path:
+    """The folder that holds notebooks/, solutions/, docs/ and .env.example."""
+    bundled = _PACKAGE / "_course"
+    return bundled if bundled.is_dir() else _PACKAGE.parent
+
+
+def numbered_notebooks(folder: Path) -> list[Path]:
+    """The NN_topic.ipynb files of a folder, in order."""
+    return sorted(folder.glob("[0-9][0-9]_*.ipynb"))

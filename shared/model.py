@@ -1,0 +1,78 @@
+"""The models that lessons use. Each is a real `ChatOpenAI`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_openai import ChatOpenAI
+from pydantic import SecretStr
+
+from shared.offline.protocol import OFFLINE, SCRIPTED
+from shared.offline.script import Script, Step, compile_script
+from shared.settings import Live, load_settings
+from shared.transport import ToolLoopError, http_clients
+
+__all__ = ["ToolLoopError", "get_model", "live_model", "scripted_model"]
+
+TIMEOUT_SECONDS = 120
+# Never resolved: the transport answers first.
+_OFFLINE_URL = "http://offline.invalid/v1"
+
+
+def get_model(
+    provider: str | None = None, *, offline_script: Sequence[Step] | None = None
+) -> ChatOpenAI:
+    """The model chosen in `.env` or the environment: offline unless a provider is chosen.
+
+    Args:
+        provider: Use this provider in place of `COURSE_PROVIDER`.
+        offline_script: Steps as for `scripted_model`, played only when offline.
+    """
+    if offline_script is not None and not isinstance(offline_script, list | tuple):
+        raise TypeError("offline_script takes a list of steps, such as [call(...), 'Done.'].")
+    script = compile_script(offline_script or ())
+    live = load_settings(provider)
+    return live_model(live, script) if live else _offline_model(script)
+
+
+def scripted_model(*steps: Step) -> ChatOpenAI:
+    """An offline model that plays one step per reply, whatever the settings say.
+
+    A step is a sentence, a `call(...)`, a list of calls, or `...` to let the rules reply.
+    The rules also take over when the steps run out.
+    """
+    return _offline_model(compile_script(steps))
+
+
+def live_model(
+    live: Live, script: Script = (), *, timeout: float = TIMEOUT_SECONDS, retries: int = 1
+) -> ChatOpenAI:
+    options = live.provider.options(live.model, live.max_tokens)
+    options |= {"base_url": live.base_url, "timeout": timeout, "max_retries": retries}
+    return _chat_model(live, script, model=live.model, **options)
+
+
+def _offline_model(script: Script) -> ChatOpenAI:
+    name = SCRIPTED if script else OFFLINE
+    return _chat_model(None, script, model=name, base_url=_OFFLINE_URL, max_retries=0)
+
+
+def _chat_model(live: Live | None, script: Script, **options: Any) -> ChatOpenAI:
+    client, async_client = http_clients(live, script)
+    model = ChatOpenAI(
+        # Given None, the SDK would send OPENAI_API_KEY to any base URL.
+        api_key=SecretStr(live.api_key if live and live.api_key else "no-key"),
+        http_client=client,
+        http_async_client=async_client,
+        http_socket_options=(),
+        openai_proxy=None,
+        stream_usage=True,
+        use_responses_api=False,
+        **options,
+    )
+    if live is None or live.provider.name != "openai":
+        # The SDK fills these from OPENAI_* variables, and has no switch to stop it.
+        model.openai_organization = None
+        for sdk in (model.root_client, model.root_async_client):
+            sdk.organization = sdk.project = sdk.admin_api_key = None
+            sdk._custom_headers = {}
+    return model

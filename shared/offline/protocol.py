@@ -1,0 +1,103 @@
+"""The chat-completions wire format, whole and streamed."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from shared.offline.reply import Reply
+from shared.offline.rules import decide
+from shared.offline.script import Script, scripted_reply
+from shared.offline.validation import BadRequest, validate
+
+# The model name in each reply, from which a trace tells who wrote it.
+OFFLINE, SCRIPTED = "offline", "scripted"
+CHARACTERS_PER_TOKEN = 4
+ARGUMENT_CHUNK = 8
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    content_type: str
+    body: str
+
+
+def answer(request: Json, script: Script = ()) -> Answer:
+    """The response to one request. It depends on nothing but the request and the script."""
+    try:
+        validate(request)
+        scripted = scripted_reply(script, request["messages"])
+        reply = scripted or _by_rules(request)
+    except BadRequest as refusal:
+        error = {"message": str(refusal), "type": "invalid_request_error"}
+        return Answer(400, "application/json", json.dumps({"error": error}))
+
+    message = _message(reply, request["messages"])
+    prompt = json.dumps([request["messages"], request.get("tools") or []], ensure_ascii=False)
+    usage = _usage(prompt, reply)
+    finish = "tool_calls" if reply.calls else "stop"
+    head = {
+        "id": f"chatcmpl-{zlib.crc32(prompt.encode()):08x}",
+        "created": 0,
+        "model": SCRIPTED if scripted else OFFLINE,
+    }
+    if not request.get("stream"):
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        whole = {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
+        return Answer(200, "application/json", json.dumps(whole))
+
+    chunks: list[Json] = [_chunk(delta) for delta in _deltas(message)] + [_chunk({}, finish)]
+    if (request.get("stream_options") or {}).get("include_usage"):
+        chunks.append({"choices": [], "usage": usage})
+    events = [json.dumps({**head, "object": "chat.completion.chunk", **c}) for c in chunks]
+    return Answer(200, "text/event-stream", "".join(f"data: {e}\n\n" for e in [*events, "[DONE]"]))
+
+
+def _by_rules(request: Json) -> Reply:
+    if (request.get("response_format") or {}).get("type", "text") != "text":
+        raise BadRequest(
+            "The offline model gives structured output (response_format) only by script. "
+            "Pass the JSON text to scripted_model(...), or choose a live model in .env."
+        )
+    return decide(request)
+
+
+def _message(reply: Reply, conversation: list[Json]) -> Json:
+    if not reply.calls:
+        return {"role": "assistant", "content": reply.text}
+    used = {call["id"] for message in conversation for call in message.get("tool_calls") or []}
+    ids = (f"call_{n}" for n in count(len(used) + 1) if f"call_{n}" not in used)
+    calls = [
+        {"id": id_, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c, id_ in zip(reply.calls, ids, strict=False)
+    ]
+    return {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
+
+
+def _usage(prompt: str, reply: Reply) -> Json:
+    completion = reply.text + "".join(call.name + call.arguments for call in reply.calls)
+    sent, received = (len(text) // CHARACTERS_PER_TOKEN + 1 for text in (prompt, completion))
+    return {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
+
+
+def _chunk(delta: Json, finish: str | None = None) -> Json:
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def _deltas(message: Json) -> Iterator[Json]:
+    yield {"role": "assistant", "content": ""}
+    for word in re.findall(r"\S+\s*|\s+", message["content"] or ""):
+        yield {"content": word}
+    for index, call in enumerate(message.get("tool_calls", [])):
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        opening = {**call, "index": index, "function": {"name": name, "arguments": ""}}
+        yield {"tool_calls": [opening]}
+        for start in range(0, len(arguments), ARGUMENT_CHUNK):
+            piece = arguments[start : start + ARGUMENT_CHUNK]
+            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}

@@ -1,0 +1,167 @@
+"""The HTTP clients under every course model: they record, bound and route its requests."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from shared.offline.protocol import answer
+from shared.offline.script import Script
+from shared.settings import Live, SettingsError, offline_forced
+
+MAX_TOOL_ROUNDS = 25
+
+Body = dict[str, Any]
+
+# Process-wide, because a ContextVar set inside agent.invoke does not reach the caller.
+_last_body: bytes | None = None
+_recordings: dict[object, list[Body]] = {}
+
+
+class ToolLoopError(RuntimeError):
+    """A model kept calling tools on one question."""
+
+
+def last_request() -> Body:
+    """The JSON body that a course model sent last, offline or live. Headers are never kept."""
+    if _last_body is None:
+        raise LookupError("No request has been sent yet. Invoke a model or an agent first.")
+    body: Body = json.loads(_last_body)
+    return body
+
+
+@contextmanager
+def recording() -> Iterator[list[Body]]:
+    """Collect the bodies that course models send meanwhile, from any thread."""
+    handle = object()
+    _recordings[handle] = []
+    try:
+        yield _recordings[handle]
+    finally:
+        del _recordings[handle]
+
+
+def http_clients(live: Live | None, script: Script) -> tuple[httpx2.Client, httpx2.AsyncClient]:
+    route = _Route(live, script)
+    options: dict[str, Any]
+    if live is None:
+        options = {"transport": httpx2.MockTransport(route.answer_offline), "trust_env": False}
+    else:
+        options = {
+            "trust_env": not _is_loopback(live.base_url),
+            # A kept connection belongs to one event loop, and fails in the next asyncio.run().
+            "limits": httpx2.Limits(max_keepalive_connections=0),
+        }
+    try:
+        return _Client(route, **options), _AsyncClient(route, **options)
+    except (ValueError, httpx2.InvalidURL):
+        raise SettingsError(
+            "A proxy variable (HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY) cannot be used. "
+            "Unset it, or begin the proxy's URL with http:// or socks5://."
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Route:
+    live: Live | None
+    script: Script
+
+    def prepare(self, request: httpx2.Request) -> httpx2.Request:
+        global _last_body
+        body = json.loads(request.content)
+        _stop_endless_loop(body.get("messages", []))
+        if self.live and self.live.provider.with_tools and body.get("tools"):
+            del request.headers["content-length"]
+            request = httpx2.Request(
+                request.method,
+                request.url,
+                headers=request.headers,
+                json={**self.live.provider.with_tools, **body},
+                extensions=request.extensions,
+            )
+        _last_body = request.content
+        for bodies in list(_recordings.values()):
+            bodies.append(json.loads(request.content))
+        return request
+
+    def diverted(self) -> bool:
+        # Asked at each request, so that agents built before a provider failed on stage go on.
+        return self.live is not None and offline_forced()
+
+    def answer_offline(self, request: httpx2.Request) -> httpx2.Response:
+        reply = answer(json.loads(request.content), self.script)
+        headers = {"content-type": reply.content_type}
+        return httpx2.Response(reply.status, headers=headers, text=reply.body, request=request)
+
+    def without_key(self, response: httpx2.Response) -> httpx2.Response:
+        """Some servers echo the key in an error, which would end up in a saved notebook."""
+        key = self.live.api_key if self.live else None
+        if not key or (response.is_success and b'"error"' not in response.content):
+            return response
+        text = response.text
+        for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/")):
+            text = text.replace(spelling, "[key hidden]")
+        stale = ("content-length", "content-encoding")
+        headers = {k: v for k, v in response.headers.items() if k not in stale and key not in v}
+        return httpx2.Response(
+            response.status_code, headers=headers, text=text, request=response.request
+        )
+
+
+class _Client(httpx2.Client):
+    def __init__(self, route: _Route, **options: Any) -> None:
+        super().__init__(**options)
+        self._route = route
+
+    def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        request = self._route.prepare(request)
+        if self._route.diverted():
+            return self._route.answer_offline(request)
+        response = super().send(request, **options)
+        if options.get("stream") and response.is_success:
+            return response
+        response.read()
+        return self._route.without_key(response)
+
+
+class _AsyncClient(httpx2.AsyncClient):
+    def __init__(self, route: _Route, **options: Any) -> None:
+        super().__init__(**options)
+        self._route = route
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        request = self._route.prepare(request)
+        if self._route.diverted():
+            return self._route.answer_offline(request)
+        response = await super().send(request, **options)
+        if options.get("stream") and response.is_success:
+            return response
+        await response.aread()
+        return self._route.without_key(response)
+
+
+def _stop_endless_loop(messages: list[Body]) -> None:
+    rounds = 0
+    for message in reversed(messages):
+        if message.get("role") == "user":
+            break
+        rounds += bool(message.get("tool_calls"))
+    if rounds >= MAX_TOOL_ROUNDS:
+        raise ToolLoopError(
+            f"Stopped after {MAX_TOOL_ROUNDS} tool rounds on one question: the model kept calling "
+            "tools. Look for a forced tool_choice, or a tool result that invites another try."
+        )
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
