@@ -1,1 +1,1 @@
-"""The offline provider. It speaks chat-completions JSON and knows neither LangChain nor a lesson."""
+"""The offline provider. It speaks JSON, and knows neither LangChain nor any lesson."""
