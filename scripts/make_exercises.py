@@ -1,0 +1,122 @@
+"""Generate notebooks/exercises/ from solutions/: python -m scripts.make_exercises [--check] [NN]"""
+
+import argparse
+import copy
+import hashlib
+import json
+import posixpath
+import re
+import sys
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+ROOT = Path(__file__).resolve().parent.parent
+SOLUTIONS = "solutions"
+EXERCISES = "notebooks/exercises"
+PATTERN = "[0-9][0-9]_*.ipynb"
+# Code is matched first so that it is left alone: tools[name](args) looks like a link.
+_CODE_OR_LINK = re.compile(r"(`+).*?\1|(?<=\]\()(?P<target>[^)\s#:]+)(?=[)#\s])", re.DOTALL)
+
+
+class Refusal(Exception):
+    """A notebook cannot be generated; the message says why."""
+
+
+def read(path: Path) -> NotebookNode:
+    notebook: NotebookNode = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
+    return notebook
+
+
+def links(markdown: str) -> list[str]:
+    """The relative link targets in a Markdown cell."""
+    return [found["target"] for found in _CODE_OR_LINK.finditer(markdown) if found["target"]]
+
+
+def _move_link(found: re.Match[str]) -> str:
+    if not (target := found["target"]):
+        return found[0]
+    if re.fullmatch(r"\d\d_\w+\.ipynb", target):
+        return target  # another set: its exercise notebook is a sibling too
+    from_root = posixpath.normpath(f"{SOLUTIONS}/{target}")
+    if from_root.split("/")[0] == SOLUTIONS:
+        raise Refusal(f"the link to {target} leads into solutions/, which a student may not have")
+    return posixpath.relpath(f"/{from_root}", f"/{EXERCISES}")
+
+
+def fingerprint(notebook: NotebookNode) -> str:
+    """Changes with the cells' text, but not when the notebook is merely run and saved."""
+    cells = [(cell.cell_type, cell.source) for cell in notebook.cells if cell.source.strip()]
+    return hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:16]
+
+
+def generate(solution: NotebookNode) -> NotebookNode:
+    notebook = copy.deepcopy(solution)
+    notebook.cells = [
+        cell for cell in notebook.cells if "solution" not in cell.metadata.get("tags", [])
+    ]
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+        else:
+            cell.source = _CODE_OR_LINK.sub(_move_link, cell.source)
+    notebook.metadata.setdefault("course", {})["generated"] = fingerprint(notebook)
+    return notebook
+
+
+def holds_work(path: Path) -> bool:
+    """Whether the cells differ from those that this script last wrote there."""
+    try:
+        notebook = read(path)
+        return bool(notebook.metadata.get("course", {}).get("generated") != fingerprint(notebook))
+    except Exception:  # what cannot be read cannot be shown to be safe to replace
+        return True
+
+
+def update(source: Path, target: Path, *, check_only: bool) -> bool:
+    """Bring one exercise notebook into step, and say whether it was written."""
+    text = nbformat.writes(generate(read(source))) + "\n"
+    if target.exists():
+        if target.read_text(encoding="utf-8", errors="replace") == text:
+            return False
+        if holds_work(target):
+            raise Refusal(
+                "it has edited or added cells, so it was left alone. Move it away to keep that "
+                f"work, or make the change in {SOLUTIONS}/{source.name} and delete it"
+            )
+    if check_only:
+        raise Refusal("it is missing or out of step. Run: python -m scripts.make_exercises")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(text, encoding="utf-8", newline="\n")
+    return True
+
+
+def main(argv: list[str] | None = None, root: Path = ROOT) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing; fail if out of step")
+    parser.add_argument("lessons", nargs="*", metavar="NN", help="lesson numbers (default: all)")
+    args = parser.parse_args(argv)
+    names = {
+        path.name for folder in (SOLUTIONS, EXERCISES) for path in (root / folder).glob(PATTERN)
+    }
+    known = {name[:2] for name in names}
+    wanted = {lesson.zfill(2) for lesson in args.lessons} or known
+    if unknown := wanted - known:
+        parser.error(f"no set {', '.join(sorted(unknown))}; choose from {', '.join(sorted(known))}")
+    failed = False
+    for name in sorted(name for name in names if name[:2] in wanted):
+        source = root / SOLUTIONS / name
+        try:
+            if not source.exists():
+                raise Refusal(f"there is no {SOLUTIONS}/{name} to generate it from")
+            if update(source, root / EXERCISES / name, check_only=args.check):
+                print(f"Wrote {EXERCISES}/{name}")
+        except Refusal as refusal:
+            print(f"{EXERCISES}/{name}: {refusal}.", file=sys.stderr)
+            failed = True
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,5 @@
+"""Self-checking exercises: `check` judges an answer and `hint` helps with one."""
+
+from shared.exercises.checking import check, hint
+
+__all__ = ["check", "hint"]

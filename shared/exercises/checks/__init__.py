@@ -1,0 +1,1 @@
+"""One module of checks per lesson, named lessonNN.py and imported on first use."""

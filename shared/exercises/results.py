@@ -1,0 +1,102 @@
+"""What `check` and `hint` return, and how it is shown."""
+
+import sys
+from dataclasses import dataclass, field
+from textwrap import indent
+from typing import Any
+
+from shared.display.view import Row, Tone, View, heading, panel, pre, publish, rows_view, visible
+from shared.exercises.criteria import Criterion
+
+_LABEL_WIDTH = 10
+
+
+def _running_cell() -> int | None:
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    return shell.execution_count if shell else None
+
+
+@dataclass(frozen=True, repr=False)
+class _Shown:
+    """Shown when it is made, so that a line after it in the cell does not hide it, and not shown
+    a second time as that cell's value."""
+
+    _shown_in: set[int] = field(default_factory=set, init=False, compare=False)
+
+    def view(self) -> View:
+        raise NotImplementedError
+
+    def announce(self) -> None:
+        if (cell := _running_cell()) is not None:
+            self._shown_in.add(cell)
+            publish(self.view())
+
+    def _ipython_display_(self, **options: Any) -> None:
+        if _running_cell() not in self._shown_in:
+            publish(self.view())
+
+    def __repr__(self) -> str:
+        return self.view().text
+
+
+@dataclass(frozen=True, repr=False)
+class Result(_Shown):
+    exercise_id: str
+    title: str
+    criteria: tuple[Criterion, ...]
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.criteria) and all(each.met for each in self.criteria)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def feedback(self) -> str:
+        """The text of the criteria that were missed."""
+        return "\n".join(_text(each) for each in self.criteria if not each.met)
+
+    def view(self) -> View:
+        title = f"{self.exercise_id} {self.title}: {'solved' if self.passed else 'not yet'}"
+        tone: Tone = "good" if self.passed else "warning"
+        html = [panel(heading(title), tone), *map(_html, self.criteria)]
+        text = [title, *(indent(_text(each), "  ") for each in self.criteria)]
+        if not self.passed:
+            text.append(f'For a nudge, run hint("{self.exercise_id}").')
+            html.append(panel(pre(text[-1])))
+        return View("\n".join(html), visible("\n".join(text)))
+
+
+def _mark(criterion: Criterion) -> str:
+    return "met" if criterion.met else "not met"
+
+
+def _details(criterion: Criterion) -> str:
+    return "\n".join(
+        f"{label + ':':<{_LABEL_WIDTH}}{indent(text, ' ' * _LABEL_WIDTH).lstrip()}"
+        for label, text in criterion.details
+    )
+
+
+def _text(criterion: Criterion) -> str:
+    return f"[{_mark(criterion)}] {criterion.text}\n{indent(_details(criterion), '    ')}".rstrip()
+
+
+def _html(criterion: Criterion) -> str:
+    details = "" if criterion.met else pre(_details(criterion), fold=False)
+    content = heading(_mark(criterion), criterion.text) + details
+    return panel(content, "good" if criterion.met else "error", "margin-left:16px")
+
+
+@dataclass(frozen=True, repr=False)
+class Hint(_Shown):
+    exercise_id: str
+    level: int
+    advice: str
+
+    def view(self) -> View:
+        more = f'for more, run hint("{self.exercise_id}", 2)' if self.level == 1 else ""
+        label = f"Hint {self.level} for {self.exercise_id}"
+        return rows_view([Row(label, self.advice, more, "user")])

@@ -1,0 +1,142 @@
+from langchain.agents import create_agent
+from langchain.messages import AIMessage, HumanMessage, ToolMessage
+from langchain.tools import tool
+
+from shared import get_model
+from tests.exercise_answers import right, wrong
+
+
+@wrong("01.1", "Providers accept", "postage quote")
+def space_in_the_name(notebook):
+    return tool("postage quote")(notebook.postage.func)
+
+
+@wrong("01.1", "express has no type", "it returned 12")
+def one_hint_missing():
+    @tool
+    def postage(grams: int, express=False) -> int:
+        """Return the postage."""
+        return (4 if grams <= 500 else 7) + (5 if express else 0)
+
+    return postage
+
+
+@wrong("01.1", "heavy express parcel", "it returned 4")
+def hard_coded_price():
+    @tool
+    def postage(grams: int, express: bool = False) -> int:
+        """Return the postage."""
+        return 4
+
+    return postage
+
+
+@right("01.1")
+def float_weight_and_a_sentence():
+    @tool("Postage-Quote")
+    def postage(grams: int | float, express: bool | None = None) -> str:
+        """Return the postage."""
+        return f"EUR {(4 if grams <= 500 else 7) + (5 if express else 0):.2f}"
+
+    return postage
+
+
+@wrong("01.2", "duplicate name")
+def function_names(notebook):
+    return notebook.prediction | {"names": ["gift_wrap", "deluxe_wrap", "engrave"]}
+
+
+@wrong("01.2", "Which of the two does the agent keep")
+def first_tool_wins(notebook):
+    return notebook.prediction | {"result": 6}
+
+
+@wrong("01.2", "Asking for a tool is a message too")
+def no_message_for_the_call(notebook):
+    return notebook.prediction | {"messages": ["human", "tool", "ai"]}
+
+
+@right("01.2")
+def other_spellings():
+    return {
+        "names": ("engrave", "gift_wrap"),
+        "description": "price of wrapping, with a ribbon",
+        "result": "9",
+        "messages": [HumanMessage, "AIMessage", ToolMessage, AIMessage],
+    }
+
+
+@wrong("01.3", "@tool")
+def no_decorator(notebook):
+    return notebook.reorder_quantity.func
+
+
+@wrong("01.3", "negative quantity", "-20", "KeyError")
+def plain_subtraction(notebook):
+    @tool
+    def reorder_quantity(code: str, target: int) -> int:
+        """Say how many to order."""
+        return target - notebook.SHELF[code]
+
+    return reorder_quantity
+
+
+@wrong("01.3", "unknown code", "it returned 10", "target: no type")
+def unknown_counts_as_empty(notebook):
+    @tool
+    def reorder_quantity(code: str, target):
+        """Say how many to order."""
+        return max(target - notebook.SHELF.get(code, 0), 0)
+
+    return reorder_quantity
+
+
+@right("01.3")
+def sentences(notebook):
+    @tool("reorder_quantity", description="How many units must we buy?")
+    def top_up(target: int, code: str) -> str:
+        if code not in notebook.SHELF:
+            return f"Sorry, I don't know {code}."
+        missing = target - notebook.SHELF[code]
+        return f"Order {missing} of {code}." if missing > 0 else "There is enough."
+
+    return top_up
+
+
+@wrong("01.4", "no system prompt")
+def no_system_prompt(notebook):
+    return lambda model: create_agent(model, [notebook.opening_hours, notebook.delivery_time])
+
+
+@wrong("01.4", "Each description", "Look up information")
+def only_renamed(notebook):
+    tools = [
+        tool(description="Look up information.")(each.func)
+        for each in (notebook.opening_hours, notebook.delivery_time)
+    ]
+    return lambda model: create_agent(model, tools, system_prompt="You work for Paper Moon.")
+
+
+@wrong("01.4", "not the model it was given")
+def model_of_its_own(notebook):
+    return lambda model: notebook.build(get_model())
+
+
+@wrong("01.4", "already holds a model")
+def built_agent(notebook):
+    return notebook.build(get_model())
+
+
+@right("01.4")
+def plain_functions(notebook):
+    def opening_hours(day: str) -> dict:
+        """When we open and close. Not for deliveries."""
+        return {day: notebook.HOURS.get(day)}
+
+    def delivery_time(city: str) -> int | None:
+        """How long shipping takes."""
+        return notebook.DELIVERY_DAYS.get(city)
+
+    return lambda llm: create_agent(
+        llm, tools=[delivery_time, opening_hours], system_prompt="Shop: PAPER MOON"
+    )
