@@ -26,4 +26,6 @@ def execute(
     """Run every cell in a fresh kernel of this interpreter. A cell's error is raised."""
     options = {"timeout": 300, "record_timing": False, "store_widget_state": False, **options}
     client = NotebookClient(notebook, km=kernel_manager(), coalesce_streams=True, **options)
+    # At its usual level, each kernel logs a warning about its unencrypted local sockets.
+    client.extra_arguments = ["--IPKernelApp.log_level=ERROR"]
     client.execute(cwd=str(folder), env=dict(environment), cleanup_kc=True)
