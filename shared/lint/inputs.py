@@ -1,0 +1,84 @@
+"""Sort what was passed to lint_tools into kinds of tool, and refuse what is not one."""
+
+import inspect
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool, BaseToolkit
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langchain_core.utils.pydantic import is_basemodel_subclass
+from pydantic import BaseModel
+from typing_extensions import is_typeddict
+
+from shared.lint.reading import read_declaration, read_function, read_tool
+from shared.lint.subject import Subject
+
+
+def read_tools(tools: object) -> list[Subject]:
+    # A tool, like any Pydantic object, is iterable: it yields its fields.
+    if isinstance(tools, Iterable) and not isinstance(tools, str | bytes | Mapping | BaseModel):
+        return [_read(item, f"tools[{position}]") for position, item in enumerate(tools)]
+    return [_read(tools, "The argument")]
+
+
+def _read(item: Any, place: str) -> Subject:
+    subject = None
+    if isinstance(item, BaseTool):
+        subject = read_tool(item)
+    elif isinstance(item, dict):
+        subject = _read_dict(item)
+    elif inspect.isclass(item):
+        if is_typeddict(item) or (is_basemodel_subclass(item) and not issubclass(item, BaseTool)):
+            subject = read_declaration(item.__name__, item)
+    elif callable(item):
+        subject = read_function(item)
+    if subject is None:
+        raise TypeError(f"{place} is not a tool: it is {_describe(item)}. {_remedy(item)}")
+    return subject
+
+
+def _read_dict(item: dict[str, Any]) -> Subject | None:
+    kind = item.get("type")
+    if kind == "tool_call":
+        return None
+    has_schema = "parameters" in item or "input_schema" in item
+    if isinstance(kind, str) and kind not in ("function", "object") and not has_schema:
+        return Subject(str(item.get("name", kind)), "built-in")
+    definition = item.get("function", item)
+    try:
+        name = convert_to_openai_function(definition)["name"]
+    except (ValueError, KeyError, TypeError):
+        return None
+    return read_declaration(name, definition) if isinstance(name, str) else None
+
+
+def _describe(item: object) -> str:
+    # Only the outline of a container or an object, which could hold a key.
+    if inspect.isclass(item):
+        return f"the class {item.__name__}"
+    if isinstance(item, dict):
+        return f"a dict with the keys {reprlib.repr(list(item))}"
+    return "None" if item is None else f"of type {type(item).__name__}"
+
+
+def _remedy(item: object) -> str:
+    if inspect.isclass(item) and issubclass(item, BaseTool):
+        return f"Pass an instance, {item.__name__}()."
+    if isinstance(item, str):
+        return "Pass the tool itself, not its name."
+    if isinstance(item, BaseToolkit):
+        return "Pass toolkit.get_tools()."
+    if isinstance(item, Runnable):
+        return "Pass the list of tools, not the agent or the model that uses them."
+    if inspect.isawaitable(item):
+        return "Await it first."
+    if isinstance(item, list | tuple | set):
+        return "Pass one flat list, such as [*these, *those]."
+    if isinstance(item, Mapping) and any(isinstance(value, BaseTool) for value in item.values()):
+        return "Pass its .values()."
+    return (
+        "Pass a list of tools: objects made by @tool, BaseTool instances, functions, "
+        'or dicts with a "name" and "parameters".'
+    )

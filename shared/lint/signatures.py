@@ -1,0 +1,137 @@
+"""Read a function's parameters, and recognise the annotations that LangChain fills in itself."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import InjectedToolArg, InjectedToolCallId
+from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
+
+Injection = Literal[
+    "ToolRuntime",
+    "RunnableConfig",
+    "InjectedState",
+    "InjectedStore",
+    "InjectedToolCallId",
+    "InjectedToolArg",
+]
+
+NO_HINT = inspect.Parameter.empty
+
+# The base class of the others comes last.
+_MARKERS: dict[Injection, type] = {
+    "InjectedState": InjectedState,
+    "InjectedStore": InjectedStore,
+    "InjectedToolCallId": InjectedToolCallId,
+    "InjectedToolArg": InjectedToolArg,
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    hint: Any
+    required: bool
+    positional_only: bool
+
+
+@dataclass(frozen=True)
+class Body:
+    """A function that does a tool's work."""
+
+    parameters: dict[str, Parameter]
+    star: str | None
+    double_star: str | None
+    # A decorator stands in front, and may supply parameters itself.
+    decorated: bool
+    takes_one_value: bool
+
+
+def read_body(function: Callable[..., Any]) -> Body | None:
+    """Describe `function`, or return None for a built-in that has no signature."""
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+        decorated = hasattr(function, "__wrapped__") and _named(signature, "VAR_KEYWORD") != []
+        if decorated:
+            signature = inspect.signature(function)
+    except ValueError:
+        return None
+    hints = _hints(function)
+    star, double_star = _named(signature, "VAR_POSITIONAL"), _named(signature, "VAR_KEYWORD")
+    parameters = {
+        name: Parameter(
+            name,
+            hints.get(name, parameter.annotation),
+            required=parameter.default is parameter.empty,
+            positional_only=parameter.kind is parameter.POSITIONAL_ONLY,
+        )
+        for name, parameter in signature.parameters.items()
+        if name not in star + double_star
+    }
+    supplied = [
+        name
+        for name, parameter in parameters.items()
+        if name == "callbacks" or injection(parameter.hint) == "RunnableConfig"
+    ]
+    return Body(
+        parameters,
+        star=next(iter(star), None),
+        double_star=next(iter(double_star), None),
+        decorated=decorated,
+        takes_one_value=_binds_one_value(signature, supplied),
+    )
+
+
+def injection(hint: Any, metadata: Iterable[Any] = ()) -> Injection | None:
+    """Which kind of injected argument an annotation declares, if any."""
+    if get_origin(hint) is Annotated:
+        hint, *metadata = get_args(hint)
+    if hint is RunnableConfig:
+        return "RunnableConfig"
+    if _is_a(get_origin(hint) or hint, ToolRuntime):
+        return "ToolRuntime"
+    for name, marker in _MARKERS.items():
+        if any(_is_a(item, marker) for item in metadata):
+            # The agent does look inside an Optional[...] that a marker has hidden from the model.
+            optional = get_origin(hint) is Union and injection_in_union(hint) == "ToolRuntime"
+            return "ToolRuntime" if optional else name
+    return None
+
+
+def injection_in_union(hint: Any) -> Injection | None:
+    """The injection in `RunnableConfig | None` and the like, which LangChain does not look into."""
+    if get_origin(hint) in (Union, UnionType):
+        for kind in map(injection, get_args(hint)):
+            if kind in ("ToolRuntime", "RunnableConfig"):
+                return kind
+    return None
+
+
+def _is_a(item: Any, marker: type) -> bool:
+    return isinstance(item, marker) or (inspect.isclass(item) and marker in item.__mro__)
+
+
+def _named(signature: inspect.Signature, kind: str) -> list[str]:
+    return [name for name, item in signature.parameters.items() if item.kind.name == kind]
+
+
+def _hints(function: Callable[..., Any]) -> dict[str, Any]:
+    while isinstance(function, functools.partial):
+        function = function.func
+    try:
+        return get_type_hints(function, include_extras=True)
+    except (NameError, TypeError, AttributeError, SyntaxError):
+        # Names imported under TYPE_CHECKING are legal where LangChain does not resolve them either.
+        return {}
+
+
+def _binds_one_value(signature: inspect.Signature, supplied: list[str]) -> bool:
+    try:
+        signature.bind("", **dict.fromkeys(supplied))
+    except TypeError:
+        return False
+    return True
