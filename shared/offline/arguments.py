@@ -1,8 +1,8 @@
 """Fill one tool's arguments from one request. Nothing here makes up a value."""
 
-import ast
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ Row = dict[str, Any]  # One call's values, by dotted parameter name.
 _OPENS_TEXT = group("about saying says because :")
 _BEFORE_TEXT = LINKING | group("me us up that is please")
 _AFTER_TEXT = LINKING | JOINING | ARTICLES | group("please thanks")
-_GREETINGS = group("hello hi thanks")
+_NOT_TEXT = FILLER - group("hello hi thanks")
 _SUM = re.compile(r"[-(\d][-+*/^%().,\d ]*[\d)]")
 
 
@@ -103,13 +103,12 @@ def _literal(text: str, parameter: Parameter | None) -> Any:
         return None if text == "null" else text
     if re.fullmatch(r"(?i)true|false|-?\d{1,3}(,\d{3})+(\.\d+)?", text):
         text = text.lower().replace(",", "")
-    try:
-        value = ast.literal_eval(text) if re.match(r"[\[{]+'[^\\]*$", text) else json.loads(text)
-        return json.loads(json.dumps(value, allow_nan=False))
-    except (ValueError, SyntaxError, TypeError, RecursionError):
-        if parameter and parameter.is_list:
-            return [item.strip() for item in text.strip("[]").split(",")]
-        return text.strip('"')
+    for spelling in (text, text.replace("'", '"')):
+        with suppress(ValueError, RecursionError):
+            return json.loads(json.dumps(json.loads(spelling), allow_nan=False))
+    if parameter and parameter.is_list:
+        return [item.strip() for item in text.strip("[]").split(",")]
+    return text.strip('"')
 
 
 def _assign(
@@ -174,7 +173,9 @@ def _continues(
         return False
     if value.kind in ("name", "phrase"):
         # Neither "in Paris, France" nor "in Oslo. Answer briefly" is a list.
-        in_list = parameter.is_list or any(t.stem in ("and", "or") for t in tokens[last.end :])
+        in_list = parameter.is_list or any(
+            t.stem in ("and", "or", "about") for t in tokens[last.end :]
+        )
         if not in_list or tokens[value.start - 1].stem in (".", "?", "!"):
             return False
     # One other word may come between, as in "2 boxes of X-1 and 3 boxes of X-2".
@@ -201,6 +202,8 @@ def _free_text(
     start = _after_tool_words(tokens, used, tool) if cue is None else cue + 1
     others = [p for p in tool.parameters if p is not parameter]
     stops = frozenset().union(*(cue_words(p) for p in others if p.kind == "text")) - tool.named
+    if "about" in cue_words(parameter):  # A topic ends with its sentence; a message may go on.
+        stops |= group(". ? !")
     while start < len(tokens) and (start in used or tokens[start].stem in _BEFORE_TEXT):
         start += 1
     end = start
@@ -211,9 +214,8 @@ def _free_text(
     trailing = _AFTER_TEXT.union(*(cue_words(p) for p in others), tool.named if cue is None else ())
     while end > start and tokens[end - 1].stem in trailing:
         end -= 1
-    if cue is None and not any(
-        t.stem not in FILLER or t.stem in _GREETINGS for t in tokens[start:end]
-    ):
+    said = [t for t in tokens[start:end] if t.stem not in _NOT_TEXT or t.text.istitle()]
+    if cue is None and not said:
         # "What is the refund policy?" has its text before the tool's word.
         runs = [v for v in plain_values(tokens, tool) if v.start and v.start not in used]
         start, end = (runs[-1].start, runs[-1].end) if runs else (0, 0)
@@ -222,12 +224,10 @@ def _free_text(
 
 
 def _after_tool_words(tokens: list[Token], used: set[int], tool: Tool) -> int:
-    start = 0
+    start, between = 0, _BEFORE_TEXT - group("on") | ARTICLES
     for index, token in enumerate(tokens):
         if token.stem in tool.vocabulary or token.text == tool.name:
             start = index + 1
-        elif (
-            start and index not in used and token.stem not in _BEFORE_TEXT - group("on") | ARTICLES
-        ):
+        elif start and index not in used and token.stem not in between:
             break
     return start or next((i for i, t in enumerate(tokens) if t.stem not in FILLER), len(tokens))

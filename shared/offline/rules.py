@@ -8,7 +8,7 @@ from shared.offline.arguments import Row, fill, missing
 from shared.offline.choice import Request, plan
 from shared.offline.reply import Call, Reply, text_of
 from shared.offline.schema import Parameter, Tool, read_tool
-from shared.offline.words import tokenize
+from shared.offline.words import FILLER, group, tokenize
 
 Message = dict[str, Any]
 
@@ -17,13 +17,14 @@ NOTHING_TO_CALL = (
     "Set COURSE_PROVIDER in .env to use a real model."
 )
 MAX_RESULT = 300
-_ASKED = re.compile(r"^To call (\S+) I need .*?\.(?: So far I have (.*))?$", re.MULTILINE)
+_AROUND_VALUE = group("and in for to it is ok okay sorry please thanks")
+_ASKED = re.compile(r"^To call (\S+) I need .*?(?: So far I have (.*)\.)?$", re.MULTILINE)
 
 
 def decide(request: dict[str, Any]) -> Reply:
     """The reply to a valid chat-completions request."""
     messages, choice = request["messages"], request.get("tool_choice")
-    tools = [read_tool(tool) for tool in request.get("tools") or () if "function" in tool]
+    tools = [read_tool(tool) for tool in request.get("tools") or ()]
     if choice == "none":
         tools = []
     elif isinstance(choice, dict):
@@ -39,22 +40,25 @@ def decide(request: dict[str, Any]) -> Reply:
     requests = _follow_up(asked, question, tools) or plan(question, tools)
     ready = [(tool, row) for tool, row in requests if not missing(tool, row)]
     waiting = [(tool, row) for tool, row in requests if missing(tool, row)]
+    one_at_a_time = request.get("parallel_tool_calls") is False
+    next_in_line = (
+        ready[len(called) :] if called == [t.name for t, _ in ready[: len(called)]] else []
+    )
     if tools and choice not in (None, "auto"):
         ready = _forced(ready or waiting, question, tools, called)
+    elif one_at_a_time and next_in_line:
+        ready = next_in_line
     elif results:
-        lines = [f"{name} returned: {_clip(text)}" for name, text in results]
-        planned = [tool.name for tool, _ in ready]
-        # A script may have made the call that the rules could not.
-        waiting = [(t, r) for t, r in waiting if called.count(t.name) <= planned.count(t.name)]
-        lines += [_ask(tool, row) for tool, row in waiting if ready]
-        if request.get("parallel_tool_calls") is False and len(ready) > len(called):
-            return Reply(calls=(_call(*ready[len(called)]),))
-        return Reply("\n".join(lines))
-    if request.get("parallel_tool_calls") is False:
-        ready = ready[:1]
+        # With nothing ready, a script made the calls, and nothing is owed.
+        return _final_answer(results, waiting if ready else [])
     if ready:
-        return Reply(calls=tuple(_call(tool, row) for tool, row in ready))
+        return Reply(calls=tuple(_call(*r) for r in ready[: 1 if one_at_a_time else None]))
     return Reply("\n".join(_ask(tool, row) for tool, row in waiting) or NOTHING_TO_CALL)
+
+
+def _final_answer(results: list[tuple[str, str]], waiting: list[Request]) -> Reply:
+    lines = [f"{name} returned: {_clip(text)}" for name, text in results]
+    return Reply("\n".join(lines + [_ask(tool, row) for tool, row in waiting]))
 
 
 def _results(messages: list[Message]) -> list[tuple[str, str]]:
@@ -74,7 +78,7 @@ def _ask(tool: Tool, row: Row) -> str:
     names = " and ".join(parameter.name for parameter in needed)
     form = " ".join(f"{parameter.name}={_form(parameter)}" for parameter in needed)
     known = " ".join(f"{name}={json.dumps(row[name], ensure_ascii=False)}" for name in row)
-    text = f"To call {tool.name} I need {names}. Reply in the form {form}."
+    text = f"To call {tool.name} I need a value for {names}. Reply in the form {form}."
     return f"{text} So far I have {known}." if known else text
 
 
@@ -84,17 +88,18 @@ def _form(parameter: Parameter) -> str:
 
 def _follow_up(asked: str, answer: str, tools: list[Tool]) -> list[Request]:
     """The requests that were waiting for a value, if the user replied with values alone."""
+    offered = {tool.name: tool for tool in tools}
+    waiting = [(offered[name], known) for name, known in _ASKED.findall(asked) if name in offered]
+    tokens = tokenize(answer) if waiting else []
+    said = [token for token in tokens if token.kind == "word" and token.stem not in _AROUND_VALUE]
+    if any(not token.text[0].isupper() or token.stem in FILLER for token in said):
+        return []
     requests, answered = [], False
-    for name, known in _ASKED.findall(asked):
-        for tool in (tool for tool in tools if tool.name == name):
-            before = fill(tool, tokenize(known), known).rows[0]
-            tokens = tokenize(answer)
-            filled = fill(tool, tokens, answer, before)
-            bare = all(t.kind != "word" or not t.text.islower() for t in tokens)
-            named = any(t.text == other.name != name for t in tokens for other in tools)
-            news = filled.rows[0] != before and (bare or filled.sure) and not filled.unexplained
-            answered = answered or bool(news and not named)
-            requests += [(tool, row) for row in filled.rows]
+    for tool, known in waiting:
+        before = fill(tool, tokenize(known), known).rows[0]
+        filled = fill(tool, tokens, answer, before)
+        answered = answered or (filled.rows[0] != before and not filled.unexplained)
+        requests += [(tool, row) for row in filled.rows]
     return requests if answered else []
 
 

@@ -23,7 +23,10 @@ KINDS = {
         "task term keyword phrase sentence comment summary prompt fact"
     ),
 }
-_EXAMPLES = re.compile(r"(?:such as|e\.g\.|for example|\blike|one of|:)[ ,:]*(.*?)(?:\.\s|\)|$)")
+_EXAMPLES = re.compile(
+    r"(?:such as|e\.g\.|[Ff]or example|\blike|[Oo]ne of|[Ee]ither|:|^(?=\S+(?:,| or ) ?\S+$))"
+    r"[ ,:]*(.*?)(?:\.\s|[)\n]|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,9 @@ def _read_tool(definition: str) -> Tool:
     parameters = tuple(_parameters(root, root, (), True))
     # An unparsed "Args:" section describes values, and "Return" opens any docstring.
     summary = _field(function, "description", str).split("Args:")[0]
-    summary = re.sub(r"\bReturns?\b(?! an? order)", "", summary)
-    named, described = frozenset(name) - FILLER, frozenset(stems(summary)) - FILLER
+    summary = re.sub(r"\bReturns?\b", "", summary)
+    named = frozenset(name) - FILLER or frozenset(name)
+    described = frozenset(stems(summary)) - FILLER
     vocabulary = named.union(stems(_EXAMPLES.sub("", summary)), *(p.words for p in parameters))
     verb = name[0] if name else ""
     return Tool(function["name"], verb, named, described, vocabulary - FILLER, parameters)
@@ -135,7 +139,7 @@ def _parameter(schema: dict[str, Any], root: Any, path: tuple[str, ...], needed:
     elif kind == "name" and _type(schema) is None:
         kind = "any"
     elif kind == "name":
-        kind = next((k for k in ("email", "code") if described & KINDS[k]), kind)
+        kind = next((k for k in ("email", "date", "code") if described & KINDS[k]), kind)
     choices = tuple(enum or (example for example in examples if example))
     pattern = _field(schema, "pattern", str)
     return Parameter(path, kind, needed, is_list, frozenset(words), described, choices, pattern)

@@ -23,6 +23,7 @@ FITS: dict[str, dict[str, int]] = {
     "text": {"quoted": 3},
     "sum": {"quoted": 3},
 }
+FITS["name"] |= {"date": 1, "time": 1, "url": 1}
 FITS["any"] = FITS["name"] | {"number": 3}
 # A word beside a value, and the names of the parameters that it points to.
 CUES = [
@@ -40,6 +41,11 @@ CUES = [
     (group("percent"), group("percentage rate pct tip discount")),
     (group("$ dollars euros"), group("amount price bill total cost budget")),
 ]
+_BRIDGES = group("is of to at as :")  # As in "a limit of 3".
+_CHATTY = FILLER - group("please ? . ,")
+_NOT_CHOICES = words.READING | ARTICLES  # Or "Check" would pick the choice "checking".
+_FLAG_WORDS = group("include only enable")
+_SWITCHES = group("on off true false yes no enable disable")
 
 
 @dataclass(frozen=True)
@@ -66,11 +72,12 @@ def plain_values(tokens: list[Token], tool: Tool) -> list[Value]:
             text = text.replace(",", "")
             found.append(Value(kind, float(text) if "." in text else int(text), index, index + 1))
         elif text.lower() in NUMERALS:
-            found.append(Value("number", NUMERALS.index(text.lower()), index, index + 1))
+            found.append(Value("number", NUMERALS[text.lower()], index, index + 1))
         elif kind not in ("word", "mark", "given"):
             found.append(Value(kind, text[1:-1] if kind == "quoted" else text, index, index + 1))
         elif unknown or (last.kind == "name" and text.istitle() and token.stem not in FILLER):
-            text = re.sub("['’]s$", "", text)
+            if any(other.stem in tool.vocabulary for other in tokens[index + 1 : index + 2]):
+                text = re.sub("['’]s$", "", text)  # "Kim's address", but "a table at Kim's".
             kind = "capitals" if text.isupper() else "phrase" if text.islower() else "name"
             # Any sentence opens with a capital, so "Compare Oslo" is not one name.
             if last.kind == kind != "capitals" and (last.start or kind == "phrase"):
@@ -132,10 +139,6 @@ def rated(
             yield rating + 3 * cued, value
 
 
-_BRIDGES = group("is of to at as :")
-_CHATTY = FILLER - group("please ? . ,")
-
-
 def _by_shape(parameter: Parameter, text: str, rating: int) -> int:
     """Rate a value by the parameter's pattern, or by its likeness to an example such as X-12."""
     # A repeated group can take exponential time, so such a pattern is not run.
@@ -168,12 +171,12 @@ def _choices(parameter: Parameter, tokens: list[Token], values: list[Value]) -> 
     for choice in parameter.choices:
         wanted = stems(str(choice))
         for index, text in enumerate(said):
-            spellings = words.OPERATIONS.get(arithmetic.get(index, ""), ())
-            if text == choice or choice in spellings:
+            spellings = words.OPERATIONS[arithmetic[index]] if index in arithmetic else ()
+            if text == choice != "a" or choice in spellings:
                 yield Value("choice", choice, index, index + 1)
-            elif wanted and text != "a" and roots[index][:1] == wanted[:1]:
+            elif wanted and roots[index][:1] == wanted[:1] and wanted[0] not in _NOT_CHOICES:
                 size = 1 if roots[index] == wanted else len(wanted)
-                if sum(roots[index : index + size], []) == wanted:
+                if sum(roots[index : index + size], ()) == wanted:
                     yield Value("choice", choice, index, index + size)
 
 
@@ -186,7 +189,3 @@ def _switches(parameter: Parameter, tokens: list[Token], tool: Tool) -> Iterator
             yield 5, Value("boolean", not near & NEGATING, index, index + 1)
         elif parameter.required and token.stem in _SWITCHES:
             yield 3, Value("boolean", token.stem not in NEGATING, index, index + 1)
-
-
-_FLAG_WORDS = group("include only enable")
-_SWITCHES = group("on off true false yes no enable disable")

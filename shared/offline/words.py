@@ -15,16 +15,18 @@ def stem(word: str) -> str:
     word = re.sub(r"(?<=\w\w)ies$", "y", word)
     word = re.sub(r"(?<=\w\w[^su])s$", "", word)
     word = re.sub(r"(?<=\w{3})(ing|ed)$|(?<=\w{5})(ion|er|or)$", "", word)
-    word = re.sub(r"(?<=\w{3})(?<!^not)e$", "", word)
+    word = re.sub(r"(?<=\w{3})(?<!^not)(?<!^them)e$", "", word)
     return re.sub(r"(?<=\w\w)([a-z])\1$", r"\1", word)
 
 
-def stems(text: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def stems(text: str) -> tuple[str, ...]:
     """The stems of prose or of a snake_case or camelCase name, in order."""
     spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", text)
-    return [stem(word) for word in re.findall(r"(?:\b[Ee]-)?[^\W_]+", spaced)]
+    return tuple(stem(word) for word in re.findall(r"(?:\b[Ee]-)?[^\W_]+", spaced))
 
 
+@lru_cache(maxsize=256)
 def group(text: str) -> frozenset[str]:
     return frozenset(stem(word) for word in text.split())
 
@@ -36,18 +38,19 @@ NEGATING = group("no not never without don't don’t dont exclude disable off fa
 READING = group("what where when who which how why show list check get find look tell give see")
 ASKING = READING | group("please want need know fetch lookup retrieve can could would let ?")
 FILLER = (JOINING | LINKING | ARTICLES | NEGATING | ASKING) | group(
-    "like i me we us you it its they them he she his her their this that these those there here am is "
+    "i me we us you it its they them he she his her their this that these those there here am is "
     "are was were be been do does did has have had will should may must if so but than up out any "
     "all each every both many much more very just still again too now right currently today "
-    "tomorrow tonight moment general given use using kindly thanks hello hi hey ok okay yes"
+    "tomorrow tonight moment general given use using like thanks hello hi hey ok okay yes"
 )
 # Verbs that change something. Those in one group mean the same.
 REMOVING = group("delete remove cancel erase forget drop clear")
-MAKING = group("create add make place book reserve schedule set save write put buy new remember")
+MAKING = group("create add make place book reserve schedule set save write put buy remember")
 UPDATING = group("update change edit set rename move turn switch")
-CHANGING = (REMOVING, MAKING, UPDATING, group("send email"), group("refund"), group("pay transfer"))
+CHANGING = (REMOVING, MAKING, UPDATING, *map(group, ["send email", "refund", "pay transfer"]))
 
-NUMERALS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_NUMERALS = "zero one two three four five six seven eight nine ten eleven twelve"
+NUMERALS = {word: number for number, word in enumerate(_NUMERALS.split())}
 OPERATIONS = {
     "add": ("add", "+", "plus", "sum"),
     "subtract": ("subtract", "-", "minus", "difference"),
@@ -58,6 +61,7 @@ OPERATIONS = {
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|e|y|ust)?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _CJK = r"\u3040-\u30ff\u3400-\u9fff"  # Written without spaces, so a change of script ends a word.
+# The first alternative that fits names the kind. A number may touch its unit, as in "5km".
 _TOKEN = re.compile(
     rf"""(?P<quoted>"[^"]*"|“[^“”]*”|‘[^‘’]*’|`[^`]*`|(?<!\w)'(?:[^']|(?<=\w)'(?=\w))*+'(?!\w))
     |(?P<url>(?:https?://|www\.)\S*[\w/])
@@ -65,13 +69,16 @@ _TOKEN = re.compile(
         |(?:next\ )?(?:mon|tues|wednes|thurs|fri|satur|sun)day
         |(?:{_DAY}\ {_MONTH}|{_MONTH}\ {_DAY})(?:,?\ \d{{4}})?)(?![\w'’]|\.\w))
     |(?P<time>(?:\d\d?(?::\d\d)?\ ?[ap]m|\d\d?:\d\d|noon|midnight)\b)
+    |(?P<code>(?<!\S)\+\d{{7,}})
     |(?P<number>(?:(?<![\w)])-)?(?>\d{{1,3}}(?:,\d{{3}}){{1,9}}(?!\d)|\d{{1,30}}|(?<!\w)(?=\.\d))
         (?>\.\d{{1,30}})?(?:(?=(?-i:[a-z]{{1,3}})\b)|(?![^\W{_CJK}]|[.@]\w|-\d{{3}})))
-    |(?P<word>[{_CJK}]+|(?:(?<!\S)[~.]{{0,2}}/)?[^\W{_CJK}](?:[-.'’@+/\\]?[^\W{_CJK}])*+)
+    |(?P<word>[{_CJK}]+|(?-i:St|Dr|Mrs?|Ms)\.
+        |(?:(?<!\S)[~.]{{0,2}}/)?[^\W{_CJK}](?:[-.'’@+/\\]?[^\W{_CJK}])*+)
     |(?P<mark>\S|\n)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _EQUALS = re.compile(r" ?[=＝](?!=) ?")
+# An unquoted value runs to punctuation, the next name= or tool_name, or a further request.
 _VALUE_END = re.compile(
     r"[,.?!)](?:\s|$)|[;\n，。？]|$|\s(?:please\b|(?:and|then|also)\s\S+\s|[\w.-]+ ?[=＝]|[a-z]+_)"
 )
@@ -81,7 +88,7 @@ MAX_TOKENS = 300
 
 @dataclass(frozen=True)
 class Token:
-    kind: str  # A group of _TOKEN, or "email", "file", "code" or "given" (name=value).
+    kind: str  # A group of _TOKEN, or "email", "file" or "given" (name=value).
     text: str
     stem: str
     start: int
@@ -119,8 +126,8 @@ def _end_of_value(text: str, start: int) -> int:
         try:
             return json.JSONDecoder().raw_decode(text, start)[1]
         except (ValueError, RecursionError):
-            if closing := text.find("]", start) + 1:
-                return closing
+            closer = {"[": "]", "{": "}"}.get(text[start], '"')
+            return text.find(closer, start + 1) + 1 or len(text)
     first = _TOKEN.match(text, start)
     if first and first.lastgroup == "quoted":
         return first.end()
