@@ -4,9 +4,10 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
-COMMANDS = ("start", "doctor", "progress", "grade")
+from shared.cli import doctor, grade, progress, start
+
+COMMANDS = {"start": start, "doctor": doctor, "progress": progress, "grade": grade}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,14 +18,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     parser = argparse.ArgumentParser(prog="course", description="The LangChain tools course.")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name in COMMANDS:
-        module = import_module(f"shared.cli.{name}")
+    for name, module in COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
 
-    args, unknown = parser.parse_known_args(argv)
+    words = start.join_option_values(sys.argv[1:] if argv is None else argv)
+    args, unknown = parser.parse_known_args(words)
     if args.command == "start":
         args.jupyter_options = unknown
     elif unknown:

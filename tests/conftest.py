@@ -1,0 +1,25 @@
+import pytest
+
+from tests.loopback import Loopback
+
+
+@pytest.fixture
+def configure(tmp_path, monkeypatch):
+    """Lift the forced offline mode in an empty folder; the returned function writes its .env."""
+    monkeypatch.delenv("COURSE_OFFLINE")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".env").touch()  # stops the search for one further up
+
+    def write(text="", **settings):
+        lines = "".join(f"{name}={value}\n" for name, value in settings.items())
+        (tmp_path / ".env").write_bytes(
+            text if isinstance(text, bytes) else (text + lines).encode()
+        )
+
+    return write
+
+
+@pytest.fixture
+def server():
+    with Loopback() as running:
+        yield running

@@ -1,0 +1,157 @@
+import os
+import subprocess
+import sys
+from importlib import metadata
+
+import pytest
+
+from shared.cli import main
+from shared.offline.protocol import Answer, answer
+from shared.offline.script import compile_script
+from tests.loopback import Loopback, as_live_model
+
+KEY = "sk-4f9a0c1d2e3b4a5f6071"
+PROBES = ["Tool call", "Reply after a result", "Parallel calls", "Forced tool_choice", "Streaming"]
+
+
+@pytest.fixture
+def doctor(capsys):
+    def run(*options):
+        status = main(["doctor", *options])
+        report = capsys.readouterr().out
+        assert KEY not in report
+        return status, report
+
+    return run
+
+
+@pytest.fixture
+def live(configure, server):
+    def choose(provider="deepseek", url=server.url, **more):
+        keys = dict.fromkeys(["DEEPSEEK_API_KEY", "DASHSCOPE_API_KEY", "OPENAI_API_KEY"], KEY)
+        configure(COURSE_PROVIDER=provider, COURSE_BASE_URL=url, **keys, **more)
+
+    return choose
+
+
+def test_offline_report(configure, doctor, tmp_path):
+    status, report = doctor()
+    assert status == 0
+    for words in (
+        "Python: 3.",
+        "Kernel: python3",
+        "match the lock",
+        str(tmp_path),
+        "Provider: offline",
+    ):
+        assert words in report
+
+
+def test_a_healthy_provider_takes_five_calls(live, server, doctor):
+    live()
+    status, report = doctor()
+    assert (status, len(server.requests)) == (0, 5)
+    assert all(f"ok    {probe}: works" in report for probe in PROBES)
+
+
+def test_a_model_that_only_talks_gets_warnings(live, server, doctor):
+    live()
+    server.respond = lambda body: answer(body, compile_script(["Nice day."] * 2))
+    status, report = doctor()
+    assert status == 0
+    assert [probe for probe in PROBES if f"warn  {probe}" in report] == [PROBES[0], *PROBES[2:4]]
+
+
+def test_a_refused_tool_choice_is_a_warning(live, server, doctor):
+    live()
+    refusal = Answer(400, "application/json", '{"error": {"message": "no tool_choice support"}}')
+    server.respond = lambda body: refusal if "tool_choice" in body else as_live_model(body)
+    status, report = doctor()
+    assert status == 0 and "warn  Forced" in report and "ok    Streaming" in report
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "code", "message", "words"),
+    [
+        ("deepseek", "", 401, f"Bad key {KEY}", "key was refused. Check DEEPSEEK_API_KEY"),
+        ("qwen", "", 401, "Incorrect API key", "one region only"),
+        ("deepseek", "", 402, "Insufficient Balance", "no balance"),
+        ("qwen", "", 400, "Arrearage", "no balance"),
+        ("qwen", "", 403, "The free tier of the model has been exhausted", "no balance"),
+        ("openai", "", 429, "insufficient_quota", "no balance"),
+        ("openai", "", 429, "Slow down", "rate limit"),
+        ("deepseek", "deepseek-chat", 400, "Model Not Exist", "retired on 2026-07-24. Remove"),
+        ("openai", "gpt-0", 404, "The model does not exist", "to use gpt-6-luna"),
+        ("ollama", "", 404, "model 'qwen3' not found", "ollama pull qwen3"),
+        ("ollama", "tiny", 400, "tiny does not support tools", "another COURSE_MODEL"),
+        ("custom", "m", 404, "Not Found", "ends in /v1"),
+        ("custom", "m", 503, "Unavailable", "server is down"),
+        ("custom", "m", 200, "A web page", "did not reply as a chat-completions server"),
+    ],
+)
+def test_refusals_are_explained(live, server, doctor, provider, model, code, message, words):
+    live(provider, COURSE_MODEL=model)
+    server.refuse(code, message)
+    status, report = doctor()
+    assert (status, len(server.requests)) == (1, 1)
+    assert words in report
+
+
+def test_a_server_that_is_down(live, doctor):
+    with Loopback() as stopped:
+        live(url=stopped.url)
+    status, report = doctor()
+    assert status == 1 and "Cannot connect" in report
+
+
+def test_a_timeout(live, server, doctor):
+    live()
+    server.respond = lambda _: None
+    status, report = doctor("--timeout", "0.2")
+    assert status == 1 and "Timeout" in report
+
+
+def test_the_working_copys_file_is_the_one_checked(configure, doctor, tmp_path):
+    (tmp_path / "my-course/notebooks").mkdir(parents=True)
+    (tmp_path / "my-course/.env").write_text("COURSE_PROVIDER=openai", encoding="utf-8")
+    status, report = doctor()
+    assert status == 1 and "OPENAI_API_KEY is missing" in report
+
+
+def test_a_file_saved_as_txt(configure, doctor, tmp_path):
+    (tmp_path / ".env.txt").touch()
+    assert ".env.txt is not read" in doctor()[1]
+
+
+def test_packages_that_differ_or_are_missing(doctor, monkeypatch):
+    real = metadata.version
+    monkeypatch.setattr(metadata, "version", lambda name: "0.1" if name == "nbval" else real(name))
+    status, report = doctor()
+    assert status == 0 and "nbval 0.1 (the lock says ==" in report
+    monkeypatch.setattr(metadata, "version", lambda name: real(name.replace("nbval", "absent")))
+    status, report = doctor()
+    assert status == 1 and "Missing: nbval" in report
+
+
+def test_a_kernel_of_another_python(doctor, tmp_path, monkeypatch):
+    (tmp_path / "kernels/python3").mkdir(parents=True)
+    spec = '{"argv": ["/elsewhere/python"], "display_name": "Old", "language": "python"}'
+    (tmp_path / "kernels/python3/kernel.json").write_text(spec, encoding="utf-8")
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    status, report = doctor()
+    assert status == 1 and "runs another Python" in report
+
+
+def test_the_report_survives_a_gbk_console(configure):
+    configure(COURSE_PROVIDER="深度\U0001f600")
+    command = [
+        sys.executable,
+        "-c",
+        "from shared.cli import main; raise SystemExit(main())",
+        "doctor",
+    ]
+    done = subprocess.run(
+        command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "gbk"}
+    )
+    assert (done.returncode, done.stderr) == (1, b"")
+    assert "深度\\U0001f600" in done.stdout.decode("gbk")
