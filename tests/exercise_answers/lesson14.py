@@ -1,0 +1,184 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from langchain.agents import create_agent
+from langchain.tools import ToolRuntime, tool
+
+from shared import call, scripted_model
+from tests.exercise_answers import right, wrong
+
+
+@wrong("14.1", "still refuses", "Reserved 21")
+def schema_deleted(notebook):
+    return [notebook.print_label, tool(notebook.reserve_stock.func), notebook.my_branch]
+
+
+@wrong("14.1", "reserved-argument", "config")
+def config_kept(notebook):
+    @tool
+    def print_label(order_id: str, config: str = "small") -> str:
+        """Print an address label."""
+        return f"Printed a {config} label for {order_id}."
+
+    return [print_label, notebook.reserve_stock, notebook.my_branch]
+
+
+@wrong("14.1", "from the context", "Cairo")
+def hard_coded_branch(notebook):
+    @tool
+    def my_branch() -> str:
+        """Tell the user's branch."""
+        return "You work at the Lisbon branch."
+
+    return [notebook.print_label, notebook.reserve_stock, my_branch]
+
+
+@right("14.1")
+def limits_in_the_body_and_a_bare_runtime(notebook):
+    @tool
+    def reserve_stock(sku: str, boxes: int) -> str:
+        """Put boxes aside."""
+        return f"Reserved {boxes} of {sku}." if 1 <= boxes <= 20 else "Choose 1 to 20 boxes."
+
+    @tool
+    def my_branch(runtime: ToolRuntime) -> str:
+        """Tell the user's branch."""
+        return f"You work at the {runtime.context.branch} branch."
+
+    return [my_branch, reserve_stock, notebook.print_label]
+
+
+def fresh_orders():
+    return {
+        "A1001": {"owner": "kim", "status": "shipped"},
+        "A1002": {"owner": "omar", "status": "packing"},
+    }
+
+
+def try_to_cancel(cancel, customer, order_id, orders=None):
+    """The reply, and the order's status afterwards."""
+    orders = orders or fresh_orders()
+    runtime = SimpleNamespace(context=SimpleNamespace(customer=customer, orders=orders))
+    return cancel.func(order_id, runtime), orders.get(order_id, {}).get("status")
+
+
+@wrong("14.2", "changes nothing", "cancels it anyway")
+def replies_only():
+    def test(cancel):
+        assert "Cancelled" in try_to_cancel(cancel, "omar", "A1002")[0]
+        assert "shipped" in try_to_cancel(cancel, "kim", "A1001")[0]
+        assert "no order" in try_to_cancel(cancel, "kim", "A1002")[0]
+        assert "no order" in try_to_cancel(cancel, "kim", "A9999")[0]
+
+    return test
+
+
+@wrong("14.2", "someone else's order", "still packing")
+def refusal_with_two_reasons():
+    def test(cancel):
+        assert try_to_cancel(cancel, "omar", "A1002")[1] == "cancelled"
+        assert try_to_cancel(cancel, "kim", "A1001")[1] == "shipped"
+        assert try_to_cancel(cancel, "omar", "A1001")[1] == "shipped"
+        try_to_cancel(cancel, "kim", "A9999")
+
+    return test
+
+
+@wrong("14.2", "never ran", "not the notebook's own")
+def tests_the_global_tool(notebook):
+    return lambda cancel: notebook.test_cancel(notebook.cancel_order)
+
+
+@wrong("14.2", "a second time", "inside the test")
+def orders_kept_between_runs():
+    orders = fresh_orders()
+
+    def test(cancel):
+        assert try_to_cancel(cancel, "kim", "A1002", orders)[1] == "packing"
+        assert try_to_cancel(cancel, "omar", "A1002", orders)[1] == "cancelled"
+
+    return test
+
+
+@wrong("14.2", "passes on a correct tool")
+def always_fails():
+    return lambda cancel: pytest.fail("broken")
+
+
+@right("14.2")
+def through_a_scripted_agent(notebook):
+    def test(cancel):
+        for customer, order_id, status in [
+            ("omar", "A1002", "cancelled"),
+            ("kim", "A1002", "packing"),
+            ("kim", "A1001", "shipped"),
+            ("kim", "B7", None),
+        ]:
+            orders = fresh_orders()
+            agent = create_agent(scripted_model(call("cancel_order", order_id=order_id)), [cancel])
+            agent.invoke({"messages": "Cancel it."}, context=notebook.Visit(customer, orders))
+            if orders.get(order_id, {}).get("status") != status:
+                pytest.fail(f"{order_id} is not {status}")
+
+    return test
+
+
+def evaluation(*, collect=sorted, fill_defaults=True, see_malformed=True):
+    def missed(model, tools, cases):
+        def standard(name, args):
+            schema = next((each.args for each in tools if each.name == name), {})
+            kept = {
+                key: value
+                for key, value in args.items()
+                if not fill_defaults or value != schema.get(key, {}).get("default", ...)
+            }
+            return json.dumps([name, kept], sort_keys=True)
+
+        replies = model.bind_tools(tools).batch([question for question, _ in cases])
+        return [
+            question
+            for (question, expected), reply in zip(cases, replies, strict=True)
+            if (see_malformed and reply.invalid_tool_calls)
+            or collect(standard(each["name"], each["args"]) for each in reply.tool_calls)
+            != collect(standard(*each) for each in expected)
+        ]
+
+    return missed
+
+
+@wrong("14.3", "A repeated call is wrong")
+def compared_as_sets():
+    return evaluation(collect=set)
+
+
+@wrong("14.3", "A default may be spelled out", "A default may be left out")
+def defaults_ignored():
+    return evaluation(fill_defaults=False)
+
+
+@wrong("14.3", "A malformed call is wrong")
+def malformed_calls_overlooked():
+    return evaluation(see_malformed=False)
+
+
+@wrong("14.3", "runs none", "bind_tools")
+def runs_an_agent():
+    def missed(model, tools, cases):
+        agent = create_agent(model, tools)
+        return [
+            question
+            for question, expected in cases
+            if expected
+            != [
+                (each["name"], each["args"])
+                for each in agent.invoke({"messages": question})["messages"][1].tool_calls
+            ]
+        ]
+
+    return missed
+
+
+@right("14.3")
+def defaults_dropped_and_questions_batched():
+    return evaluation()
