@@ -2,8 +2,6 @@
 
 import argparse
 import copy
-import hashlib
-import json
 import posixpath
 import re
 import sys
@@ -11,6 +9,8 @@ from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
+
+from shared.grading.notebooks import fingerprint
 
 ROOT = Path(__file__).resolve().parent.parent
 SOLUTIONS = "solutions"
@@ -45,10 +45,8 @@ def _move_link(found: re.Match[str]) -> str:
     return posixpath.relpath(f"/{from_root}", f"/{EXERCISES}")
 
 
-def fingerprint(notebook: NotebookNode) -> str:
-    """Changes with the cells' text, but not when the notebook is merely run and saved."""
-    cells = [(cell.cell_type, cell.source) for cell in notebook.cells if cell.source.strip()]
-    return hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:16]
+def _fingerprint(notebook: NotebookNode) -> str:
+    return fingerprint((cell.cell_type, cell.source) for cell in notebook.cells)
 
 
 def generate(solution: NotebookNode) -> NotebookNode:
@@ -61,7 +59,7 @@ def generate(solution: NotebookNode) -> NotebookNode:
             cell.outputs, cell.execution_count = [], None
         else:
             cell.source = _CODE_OR_LINK.sub(_move_link, cell.source)
-    notebook.metadata.setdefault("course", {})["generated"] = fingerprint(notebook)
+    notebook.metadata.setdefault("course", {})["generated"] = _fingerprint(notebook)
     return notebook
 
 
@@ -69,7 +67,7 @@ def holds_work(path: Path) -> bool:
     """Whether the cells differ from those that this script last wrote there."""
     try:
         notebook = read(path)
-        return bool(notebook.metadata.get("course", {}).get("generated") != fingerprint(notebook))
+        return bool(notebook.metadata.get("course", {}).get("generated") != _fingerprint(notebook))
     except Exception:  # what cannot be read cannot be shown to be safe to replace
         return True
 

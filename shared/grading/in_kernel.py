@@ -1,0 +1,36 @@
+"""The part of grading that runs inside a student's kernel, before the first cell."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def prepare(shell: Any, verdict_file: str) -> None:
+    _discard_output(shell)
+    # exit() would end the kernel a moment later, in the middle of some innocent cell.
+    shell.ask_exit = lambda: None
+
+    def save_verdicts(result: object) -> None:
+        # Looked up, not imported: the student's own `from shared import check` pays for that.
+        latest = getattr(sys.modules.get("shared.exercises.checking"), "latest", None)
+        if not latest:
+            return
+        verdicts = {
+            exercise_id: [each.passed, next((c.text for c in each.criteria if not c.met), "")]
+            for exercise_id, each in latest.items()
+        }
+        latest.clear()
+        Path(verdict_file).write_text(json.dumps(verdicts), encoding="utf-8")
+
+    shell.events.register("post_run_cell", save_verdicts)
+
+
+def _discard_output(shell: Any) -> None:
+    """At the source, so that a flood never reaches the grader's memory."""
+    sink = Path(os.devnull).open("w", encoding="utf-8", errors="replace")  # noqa: SIM115
+    sys.stdout = sys.stderr = sink
+    shell.display_pub.publish = shell.display_pub.clear_output = lambda *args, **kwargs: None
+    shell.ast_node_interactivity = "none"
+    shell.InteractiveTB.set_mode("Minimal")

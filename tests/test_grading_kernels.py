@@ -1,0 +1,232 @@
+"""Grading with real kernels. Each costs a second or more, so a test covers several mishaps."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from shared.grading import GradingError, kernels, marking
+from shared.grading.notebooks import Cell
+from shared.material import course_root
+
+NAME = "01_first_tool.ipynb"
+COURSE = [sys.executable, "-c", "import sys, shared.cli; sys.exit(shared.cli.main())"]
+# The real check would import LangChain into every kernel; the command's test below uses it.
+LIGHT_CHECK = """
+import os, subprocess, sys, types
+latest = {}
+sys.modules["shared.exercises.checking"] = types.SimpleNamespace(latest=latest)
+def check(exercise_id, passed):
+    missed = types.SimpleNamespace(met=False, text="It works")
+    latest[exercise_id] = types.SimpleNamespace(passed=passed, criteria=[missed])
+"""
+
+
+def mark(*sources, seconds=60):
+    """A source that is a pair (id, expression) is a check cell."""
+    cells = [
+        Cell(number, source, frozenset())
+        if isinstance(source, str)
+        else Cell(number, f"check({source[0]!r}, {source[1]})", frozenset([source[0]]))
+        for number, source in enumerate([LIGHT_CHECK, *sources], 1)
+    ]
+    ids = [source[0] for source in sources if not isinstance(source, str)]
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        marks = runner.run(marking.mark_cells(cells, [*ids, "deleted"], seconds))
+    return {exercise_id: each.reason or each.status for exercise_id, each in marks.items()}
+
+
+def spawn(pid_file):
+    """Code that starts a child outside the kernel's process group, and notes both ids."""
+    return (
+        "import os, subprocess, sys, pathlib\n"
+        "sleep = [sys.executable, '-c', 'import time; time.sleep(300)']\n"
+        "child = subprocess.Popen(sleep, start_new_session=True)\n"
+        f"with open({str(pid_file)!r}, 'a') as file: print(os.getpid(), child.pid, file=file)\n"
+    )
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def all_gone(pid_file):
+    def gone(pid):
+        try:
+            return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(gone(int(pid)) for pid in pid_file.read_text(encoding="utf-8").split())
+
+
+def test_errors_cost_only_their_own_exercise():
+    marks = mark(
+        "import no_such_module",
+        "a = 1 / 0",
+        ("a", "a"),
+        "b = input()",
+        ("b", "b"),
+        ("c", "no_such_module"),
+        "exit()",
+        "sys.exit(3)",
+        "for _ in range(20_000): print('x' * 10_000)\nos.write(1, b'x' * 10**7)\n'x' * 10**7",
+        ("d", True),
+        ("d", False),
+        ("e", False),
+    )
+    assert marks == {
+        "a": "cell 2 raised ModuleNotFoundError: No module named 'no_such_module'",
+        "b": "cell 5 asks for input(), which nobody is there to type",
+        "c": "cell 7 raised NameError: name 'no_such_module' is not defined, "
+        "after cell 2 raised ModuleNotFoundError: No module named 'no_such_module'",
+        "d": "solved",
+        "e": "It works",
+        "deleted": "its check cell is missing",
+    }
+
+
+def test_endless_loops_cost_only_their_own_exercise(monkeypatch):
+    monkeypatch.setattr(kernels, "SECONDS_TO_OBEY_INTERRUPT", 2)
+    stubborn = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(300)"
+    marks = mark(
+        stubborn,
+        ("a", "a"),
+        "kept = True\nwhile True: print('flood'); display('flood')",
+        ("b", "b"),
+        ("c", "kept"),
+        seconds=2,
+    )
+    assert marks["a"] == "cell 2 was still running after 2 seconds (an endless loop?)"
+    assert marks["b"] == "cell 4 was still running after 2 seconds (an endless loop?)"
+    assert marks["c"] == "solved"
+
+
+def test_a_lost_kernel_is_replaced_and_leaves_no_process(tmp_path, monkeypatch):
+    monkeypatch.setattr(kernels, "MOST_MEGABYTES", 300)
+    pid_file = tmp_path / "pids"
+    marks = mark(
+        spawn(pid_file) + "given = True",
+        ("a", "given"),
+        "os._exit(1)",
+        ("b", "b"),
+        "hoard = b'x' * 400 * 2**20",
+        ("c", "c"),
+        ("d", "given"),
+    )
+    assert [marks[each] for each in "abcd"] == [
+        "solved",
+        "cell 4 killed the kernel",
+        "cell 6 used over 300 MB of memory",
+        "solved",
+    ]
+    wait_until(lambda: all_gone(pid_file))
+
+
+def test_replacing_kernels_has_an_end(monkeypatch):
+    monkeypatch.setattr(marking, "MOST_KERNELS", 1)
+    assert "not reached" in mark("os._exit(1)", ("a", True), ("b", True))["b"]
+
+
+def test_a_kernel_that_will_not_start_is_not_a_students_zero(monkeypatch):
+    async def refuse(self, **options):
+        raise OSError("no more processes")
+
+    monkeypatch.setattr(kernels._Client, "async_start_new_kernel", refuse)
+    with pytest.raises(GradingError, match="no more processes"):
+        mark(("a", True))
+
+
+def hand_in(path, folder, first_cell):
+    document = json.loads((course_root() / folder / NAME).read_bytes())
+    document["metadata"]["kernelspec"]["name"] = "conda-env-on-my-laptop"
+    document["cells"].insert(0, {"cell_type": "code", "source": first_cell})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(document), encoding="utf-8")
+    return document
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_commands_from_end_to_end_on_a_gbk_console(tmp_path):
+    seen, temporary = tmp_path / "seen.json", tmp_path / "temporary"
+    temporary.mkdir()
+    (tmp_path / ".env").write_text("DEEPSEEK_API_KEY=from-the-file", encoding="utf-8")
+    look_around = (
+        "import dotenv, json, os, pathlib, sys, tempfile\n"
+        "dotenv.load_dotenv(); tempfile.mkdtemp(); pathlib.Path('litter').touch()\n"
+        f"pathlib.Path({str(seen)!r}).write_text(json.dumps([sys.prefix, dict(os.environ)]))"
+    )
+    copy = tmp_path / "class" / "张伟" / "my-course"
+    hand_in(copy / "notebooks" / "exercises" / "01 (1).ipynb", "solutions", look_around)
+    # Stored outputs say "solved", but the solution cells are gone.
+    stale = tmp_path / "class" / "Zoë \N{CAT}" / NAME
+    document = hand_in(stale, "solutions", "1 / 0")
+    cells = document["cells"]
+    cells[:] = [c for c in cells if "solution" not in c.get("metadata", {}).get("tags", [])]
+    stale.write_text(json.dumps(document), encoding="utf-8")
+    before = contents(tmp_path / "class")
+    environment = os.environ | {
+        "PYTHONIOENCODING": "gbk",
+        "OPENAI_API_KEY": "from-the-shell",
+        "LANGSMITH_TRACING": "true",
+        "COURSE_OFFLINE": "0",
+        **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
+    }
+
+    def course(*arguments):
+        done = subprocess.run(
+            [*COURSE, *arguments], cwd=tmp_path, env=environment, capture_output=True
+        )
+        assert done.returncode == 0 and b"Traceback" not in done.stderr, done.stderr
+        return done.stdout.decode("gbk")
+
+    report = course("grade", "class")
+    assert "张伟" in report and "cell 1 raised ZeroDivisionError" in report
+    rows = (tmp_path / "grades.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert rows[1:] == ['"Zoë \N{CAT}",0,0,0,0', '"张伟",1,1,1,1']
+    prefix, variables = json.loads(seen.read_bytes())
+    assert prefix == sys.prefix and "from-the-" not in str(variables)
+    assert (variables["COURSE_OFFLINE"], variables["LANGSMITH_TRACING"]) == ("1", "false")
+
+    assert "4 of 4  done" in course("progress", str(copy), "--lessons", "01")
+    assert contents(tmp_path / "class") == before
+    assert list(temporary.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_leaves_nothing_behind(tmp_path):
+    pid_file, temporary = tmp_path / "pids", tmp_path / "temporary"
+    temporary.mkdir()
+    pid_file.touch()
+    for student in "abc":
+        waits = spawn(pid_file) + "import time; time.sleep(300)"
+        hand_in(tmp_path / "class" / student / NAME, "notebooks/exercises", waits)
+    # A test runner in the background ignores SIGINT, and its children would inherit that.
+    hears = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    with subprocess.Popen(
+        [*COURSE[:2], hears + COURSE[2], "grade", "class", "--jobs", "2"],
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(temporary)},
+        stderr=subprocess.PIPE,
+    ) as grader:
+        try:
+            wait_until(lambda: pid_file.read_bytes().count(b"\n") == 2)
+        finally:
+            grader.send_signal(signal.SIGINT)
+        errors = grader.communicate(timeout=120)[1]
+    assert grader.returncode == 130 and b"Traceback" not in errors, errors
+    wait_until(lambda: all_gone(pid_file))
+    assert pid_file.read_bytes().count(b"\n") == 2
+    assert list(temporary.iterdir()) == [] and not (tmp_path / "grades.csv").exists()
