@@ -1,6 +1,8 @@
 """Each rule fires on a faulty tool, that tool really fails as predicted, and the fix clears it."""
 
+import asyncio
 import functools
+import gc
 import re
 from typing import Annotated, Any
 
@@ -138,6 +140,37 @@ def test_a_hint_that_cannot_be_resolved_makes_a_tool_unusable():
     assert rules(faulty) == ["unusable-tool"]
     with pytest.raises(NameError):
         sent(faulty)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_unfinished_result():
+    def parts(code: Code):
+        yield code
+
+    async def parts_later(code: Code):
+        yield code
+
+    async def later(code: Code):
+        return code
+
+    class Subclass(BaseTool):
+        async def _run(self, code: str):
+            return code
+
+    about = {"name": "count", "description": "Count the boxes.", "args_schema": CodeInput}
+    for faulty, leftover in [
+        (StructuredTool(func=parts, **about), "<generator object"),
+        (StructuredTool(func=parts_later, **about), "<async_generator object"),
+        (StructuredTool(func=later, **about), "<coroutine object"),
+        (Subclass(**about), "<coroutine object"),
+    ]:
+        assert rules(faulty) == ["unfinished-result"]
+        agent = create_agent(scripted_model(call("count", code="PEN-01"), "Done."), [faulty])
+        reply = asyncio.run(agent.ainvoke({"messages": "Go."}))["messages"][2]
+        assert (reply.status, reply.text.startswith(leftover)) == ("success", True)
+    assert rules(StructuredTool(coroutine=later, **about)) == []
+    # The coroutines warn when they are collected, which must not be in a later test.
+    gc.collect()
 
 
 def test_self_in_schema():

@@ -3,6 +3,7 @@
 An argument gets only its first error, so the specific rules come before the general ones.
 """
 
+import inspect
 import re
 from collections.abc import Iterator, Sequence
 
@@ -53,6 +54,24 @@ def unusable_tool(subject: Subject, earlier: Sequence[Subject]) -> Iterator[Prob
     )
     if subject.refusal and not explained:
         yield Problem(f"An agent cannot use it: {subject.refusal.reason}.", subject.refusal.fix)
+
+
+@error
+def unfinished_result(subject: Subject, earlier: Sequence[Subject]) -> Iterator[Problem]:
+    if subject.tool is None:
+        return
+    slots = ("_run", "_arun") if subject.kind == "subclass" else ("func", "coroutine")
+    functions = [getattr(subject.tool, slot, None) for slot in slots]
+    if any(inspect.isgeneratorfunction(f) or inspect.isasyncgenfunction(f) for f in functions):
+        yield Problem(
+            "The function yields, and nothing iterates over it, so its body never runs.",
+            "Return the whole result. Report progress through runtime.stream_writer.",
+        )
+    elif inspect.iscoroutinefunction(functions[0]):
+        yield Problem(
+            f"`{slots[0]}` is an async function, and nothing awaits it, so its body never runs.",
+            f"Make it the tool's `{slots[1]}`.",
+        )
 
 
 @error
