@@ -83,6 +83,8 @@ def test_errors_cost_only_their_own_exercise():
         ("d", True),
         ("d", False),
         ("e", False),
+        "1 / 0",
+        ("f", "input()"),
     )
     assert marks == {
         "a": "cell 2 raised ModuleNotFoundError: No module named 'no_such_module'",
@@ -91,6 +93,8 @@ def test_errors_cost_only_their_own_exercise():
         "after cell 2 raised ModuleNotFoundError: No module named 'no_such_module'",
         "d": "solved",
         "e": "It works",
+        "f": "cell 14 raised ZeroDivisionError: division by zero; "
+        "cell 15 asks for input(), which nobody is there to type",
         "deleted": "its check cell is missing",
     }
 

@@ -69,7 +69,9 @@ def _mark(exercise_id: str, cells: Sequence[Cell], record: _Record) -> Mark:
     start = max((number for number in others if number < end), default=0)
     blamed = [number for number in sorted(record.mishaps) if start < number <= end]
     if blamed:
-        reason = f"cell {blamed[0]} {record.mishaps[blamed[0]].what}"
+        # Errors after the first are mostly its echoes, but a loop or a crash is news.
+        news = [n for n in blamed[1:] if not record.mishaps[n].what.startswith("raised")]
+        reason = "; ".join(f"cell {n} {record.mishaps[n].what}" for n in [blamed[0], *news])
         first = min(record.mishaps)
         # A missing name is often the echo of a failure in the opening cells.
         if "NameError" in reason and first < min([blamed[0], *others]):
