@@ -1,0 +1,106 @@
+"""The tools and the middleware, put together."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelCallLimitMiddleware,
+    ToolErrorMiddleware,
+)
+from langchain.chat_models import BaseChatModel
+from langchain.tools import BaseTool
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.store.base import BaseStore
+from langgraph.types import Checkpointer
+
+from .access import PERMISSIONS, Permissions, RolePolicy, User
+from .database import sample_database
+from .general import calculate, get_policy, get_weather
+from .orders import lookup_tool, refund_tool
+from .preferences import PreferencePrompt, save_preferences
+from .recovery import drop_unanswered_calls, replace_broken_reply, report_failure
+
+SYSTEM_PROMPT = (
+    "You are the assistant of a stationery shop. "
+    "Use your tools for weather, arithmetic, orders and policies, and never guess their results. "
+    "Ask for a value that is missing. If no tool covers a request, say so."
+)
+MAX_MODEL_CALLS = 6
+
+
+def business_tools(database: Path | None = None) -> list[BaseTool]:
+    """The four tools that only read. `get_order` needs a `User` as the run's context."""
+    return [get_weather, calculate, lookup_tool(database), get_policy]
+
+
+BUSINESS_TOOLS = business_tools()
+
+
+def build_office_agent(
+    model: BaseChatModel | str | None = None,
+    *,
+    database: Path | None = None,
+    checkpointer: Checkpointer = None,
+    store: BaseStore | None = None,
+    extra_tools: Sequence[BaseTool] = (),
+    permissions: Permissions = PERMISSIONS,
+    system_prompt: str = SYSTEM_PROMPT,
+) -> CompiledStateGraph[Any, User, Any, Any]:
+    """The office assistant. Pass `context=User(...)` on every run, and again when resuming.
+
+    Args:
+        model: Any chat model that calls tools. By default, the course's `get_model()`.
+        database: A file made by `create_database`. By default, a fresh copy of the sample orders.
+        checkpointer: Keeps threads, and lets a refund be approved with `Command(resume=True)`.
+            Give each user threads of their own: whoever runs a thread is sent its history.
+        store: Keeps preferences.
+        extra_tools: More tools. Each must be named in `permissions`.
+        permissions: The names of the tools that each role may use.
+        system_prompt: The standing instruction.
+    """
+    if model is None:
+        from shared import get_model
+
+        model = get_model()
+    if database is None:
+        database = sample_database()
+    elif not Path(database).is_file():
+        raise FileNotFoundError(f"No database at {database}. Make one with create_database().")
+    tools = [*business_tools(database), save_preferences, refund_tool(database)]
+    _check_extra_tools(extra_tools, tools, permissions)
+    middleware: list[AgentMiddleware[Any, Any]] = [
+        RolePolicy(permissions),
+        PreferencePrompt(),
+        # Unlike a hand-written `except Exception`, it lets the refund's pause through.
+        ToolErrorMiddleware(report_failure),
+        ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS),
+        replace_broken_reply,
+        drop_unanswered_calls,
+    ]
+    return create_agent(
+        model,
+        [*tools, *extra_tools],
+        system_prompt=system_prompt,
+        middleware=middleware,
+        context_schema=User,
+        checkpointer=checkpointer,
+        store=store,
+    )
+
+
+def _check_extra_tools(
+    extra: Sequence[BaseTool], own: Sequence[BaseTool], permissions: Permissions
+) -> None:
+    """Each of these mistakes would otherwise leave a tool out in silence."""
+    if not all(isinstance(each, BaseTool) for each in extra):
+        raise TypeError("extra_tools takes a list of tools. Put @tool above each function.")
+    uses = Counter(each.name for each in (*own, *extra))
+    for each in extra:
+        if uses[each.name] > 1:
+            raise ValueError(f"Two tools are called {each.name}. Rename one.")
+        if not any(each.name in names for names in permissions.values()):
+            raise ValueError(f"No role may use {each.name}. Add it to a role in permissions.")
