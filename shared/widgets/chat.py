@@ -1,5 +1,6 @@
 """The playground's view."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,12 +8,14 @@ import ipywidgets as w
 
 from shared.display.view import Row, heading
 from shared.widgets import parts
-from shared.widgets.logic.conversation import Conversation, with_memory
+from shared.widgets.logic.conversation import Conversation, Progress, with_memory
 from shared.widgets.logic.pauses import AnswerError, Question
 from shared.widgets.pause_form import QuestionForm
 from shared.widgets.transcript import summary, transcript
 
-_HEIGHT = 420
+_HEIGHT = 460
+# Jupyter drops a kernel's messages above 1,000 a second, so a flood of progress is thinned.
+_FLOOD_EVENTS, _FLOOD_SECONDS = 30, 0.1
 
 
 def playground(agent: Any, contexts: Mapping[str, Any] | None = None, question: str = "") -> Any:
@@ -34,6 +37,7 @@ class _Playground:
         self.contexts = list(contexts.values()) or [None]
         self.asked: list[Question] = []
         self.forms: list[QuestionForm] = []
+        self.drawn_at = 0.0
 
         self.actions = parts.Actions(self.refresh)
         self.context = w.Dropdown(
@@ -64,11 +68,18 @@ class _Playground:
         self.new_thread()
 
     def new_thread(self) -> None:
-        self.chat = Conversation(self.agent, self.contexts[self.context.index], self.refresh)
+        self.chat = Conversation(self.agent, self.contexts[self.context.index], self.on_change)
         # The same question under another context is the usual demonstration.
         self.text.value = self.text.value or self.question
         self.actions.message.value = ""
         self.refresh()
+
+    def on_change(self) -> None:
+        recent = self.chat.events[-_FLOOD_EVENTS:]
+        flood = all(isinstance(event, Progress) for event in recent)
+        if not flood or time.monotonic() - self.drawn_at > _FLOOD_SECONDS:
+            self.refresh()
+            self.drawn_at = time.monotonic()
 
     def on_enter(self, widget: Any, content: dict[str, Any], buffers: Any) -> None:
         if content.get("event") == "submit":

@@ -14,7 +14,8 @@ from shared.widgets.logic.running import FAILURES, describe
 
 _STYLE = """<style>
 .course-widget { --jp-widgets-font-size: 15px; --jp-widgets-inline-height: 30px; font-size: 15px; }
-.course-widget .widget-html-content { line-height: 1.3; min-width: 0; }
+.course-widget .widget-html-content { font-size: 15px; line-height: 1.3; min-width: 0; }
+.course-widget .widget-html code { font-size: inherit; }
 .course-widget .widget-html pre { font: 14px/1.3 var(--jp-code-font-family, monospace); }
 .course-widget textarea { font-family: var(--jp-code-font-family, monospace); }
 .course-widget .widget-box { overflow: visible; }

@@ -203,7 +203,7 @@ def _asks_for_async(error: BaseException) -> bool:
     """Whether a step refused to start. One that failed midway must not be run again."""
     frames = [frame.f_code.co_qualname for frame, _ in walk_tb(error.__traceback__)]
     if "BaseTool.run" in frames:
-        body = frames[frames.index("BaseTool.run") + 1 :]
+        body = [name for name in frames[frames.index("BaseTool.run") :] if name != "BaseTool.run"]
         is_stub = len(body) == 1 and body[0].endswith("._run")
         return is_stub and isinstance(error, NotImplementedError)
     return str(error).startswith(("Synchronous implementation of", "No synchronous function"))

@@ -76,7 +76,7 @@ def try_call(tool: BaseTool, arguments: str, around: Surroundings) -> list[Row]:
     if stopped:
         why = "The tool has return_direct=True."
         if not output.started:
-            why = "The arguments are not a JSON object, so the tool was not run."
+            why = "The arguments are not valid JSON, so the tool was not run."
         rows.append(Row("The agent stops here", why, tone="warning"))
     label = "The model reads" + (" on the next turn" if stopped else "")
     note = f'status="{result.status}"' + ("" if text else ", empty text")
@@ -107,7 +107,7 @@ def _has_answered(chat: Conversation) -> bool:
 
 
 def _crash_rows(crash: Crash, around: Surroundings) -> Iterator[Row]:
-    cause = "nothing catches it" if crash.unanswered else "raised by the model request"
+    cause = "nothing catches it" if crash.unanswered else "raised outside the tool"
     yield Row("This would crash an agent", crash.text, f"{cause}; the model reads nothing", "error")
     if around.context is None and "'NoneType'" in crash.text:
         yield Row("If the tool reads runtime.context", 'Pass runtime={"context": ...}.')

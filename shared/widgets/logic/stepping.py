@@ -36,7 +36,7 @@ class Loop:
         self._direct = {item.name for item in offered if item.return_direct}
         # A graph, because only a graph gives a tool its ToolRuntime.
         graph = StateGraph(MessagesState).add_node("tools", ToolNode(offered))
-        self._tools = graph.add_edge(START, "tools").compile(store=InMemoryStore())
+        self._tools: Any = graph.add_edge(START, "tools").compile(store=InMemoryStore())
         self._system_prompt = system_prompt
         self.restart("")
 

@@ -1,0 +1,336 @@
+import asyncio
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from threading import Event
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    before_model,
+    wrap_model_call,
+    wrap_tool_call,
+)
+from langchain.tools import BaseTool, ToolRuntime, tool
+from langchain_core.messages import BaseMessage, ToolMessage
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.types import interrupt
+
+from shared import call, raw_call, scripted_model
+from shared.widgets.logic.conversation import NO_RESULT, Conversation, Crash, Progress, Request
+from shared.widgets.logic.pauses import Answer, AnswerError
+
+APPROVE, REJECT = Answer("approve"), Answer("reject")
+MODES = pytest.mark.parametrize("mode", ["batched", "per_call"])
+
+
+@dataclass
+class User:
+    name: str
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture(params=["sync", "async"])
+def start(request, paid):
+    def refund(amount: int, runtime: ToolRuntime[User]) -> str:
+        """Refund."""
+        paid.append((runtime.context.name, amount))
+        return f"paid {amount}"
+
+    def confirm(what: str, runtime: ToolRuntime[User]) -> str:
+        """Ask a person."""
+        return f"{runtime.context.name} {what} {interrupt(what)!r}"
+
+    def twice() -> str:
+        """Ask two things."""
+        return f"{interrupt('first')} {interrupt('second')}"
+
+    def crash(ask: bool = False) -> str:
+        """Fail."""
+        if ask:
+            interrupt("Sure?")
+        raise KeyError("secret")
+
+    async def wait() -> str:
+        """Wait."""
+        return "waited"
+
+    def make(*steps, **options):
+        tools = [refund, confirm, twice, crash, *([wait] if request.param == "async" else [])]
+        agent = create_agent(scripted_model(*steps), tools, context_schema=User, **options)
+        chat = Conversation(agent, User("kim"))
+        chat.send("Go")
+        return chat
+
+    return make
+
+
+def review(mode, allowed=True):
+    config = allowed if allowed is True else {"allowed_decisions": allowed}
+    return [HumanInTheLoopMiddleware({"refund": config}, interrupt_mode=mode)]
+
+
+def events(chat, kind):
+    return [event for event in chat.events if isinstance(event, kind)]
+
+
+def results(chat):
+    shown = sorted(events(chat, ToolMessage), key=lambda message: message.tool_call_id)
+    return [message.text for message in shown]
+
+
+def test_events_come_in_order_and_the_thread_remembers(start):
+    chat = start(call("refund", amount=5), "Paid.", "Welcome.")
+    chat.send("Thanks")
+    kinds = " ".join(type(event).__name__.removesuffix("Message") for event in chat.events)
+    assert kinds == "Human Request AI Tool Request AI Human Request AI"
+    assert len(chat.state["messages"]) == 6
+
+
+def test_requests_show_the_tools_left_by_middleware():
+    @wrap_model_call
+    def hide_after_use(request, handler):
+        return handler(request.override(tools=request.tools if len(request.messages) < 2 else []))
+
+    def delegate() -> str:
+        """Ask another model."""
+        return scripted_model("Fine.").invoke("Well?").text
+
+    agent = create_agent(scripted_model(call("delegate")), [delegate], middleware=[hide_after_use])
+    chat = Conversation(agent)
+    chat.send("Go")
+    expected = [Request(("delegate",), False), Request((), True), Request((), False)]
+    assert events(chat, Request) == expected
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_progress_arrives_while_the_tool_is_running(awaited):
+    seen = Event()
+
+    def work(runtime: ToolRuntime) -> bool:
+        """Work."""
+        runtime.stream_writer({"done": 1})
+        return seen.wait(30)
+
+    async def work_later(runtime: ToolRuntime) -> bool:
+        """Work."""
+        return await asyncio.to_thread(work, runtime)
+
+    chosen = work_later if awaited else work
+    agent = create_agent(scripted_model(call(chosen.__name__)), [chosen])
+    chat = Conversation(agent, on_change=lambda: events(chat, Progress) and seen.set())
+    chat.send("Go")
+    assert (events(chat, Progress), results(chat)) == ([Progress('{"done": 1}')], ["true"])
+
+
+@pytest.mark.parametrize("hook", ["before_model", "wrap_model_call", "wrap_tool_call"])
+def test_async_middleware_works_and_nothing_runs_twice(hook, paid):
+    async def before(state, runtime):
+        return None
+
+    async def around(request, handler):
+        return await handler(request)
+
+    def pay() -> str:
+        """Pay."""
+        paid.append(1)
+        return "paid"
+
+    middleware = {
+        "before_model": before_model(before),
+        "wrap_model_call": wrap_model_call(around),
+        "wrap_tool_call": wrap_tool_call(around),
+    }[hook]
+    chat = Conversation(create_agent(scripted_model(call("pay")), [pay], middleware=[middleware]))
+    chat.send("Go")
+    assert (events(chat, Crash), paid, len(events(chat, BaseMessage))) == ([], [1], 4)
+
+
+def test_the_agent_is_not_changed_and_its_own_checkpointer_is_used():
+    bare = create_agent(scripted_model("Hi."))
+    Conversation(bare).send("Hello")
+    assert bare.checkpointer is None
+
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as connection:
+        agent = create_agent(scripted_model("Hi."), checkpointer=SqliteSaver(connection))
+        for chat in (Conversation(agent), Conversation(agent)):
+            chat.send("Hello")
+            saved = agent.get_state({"configurable": {"thread_id": chat.thread_id}})
+            assert len(saved.values["messages"]) == 2
+
+
+def test_a_saver_tied_to_the_kernels_loop_does_not_hang_it():
+    async def click():
+        async with AsyncSqliteSaver.from_conn_string(":memory:") as saver:
+            chat = Conversation(create_agent(scripted_model("Hi."), checkpointer=saver))
+            chat.send("Hello")
+            return chat.events[-1].text
+
+    assert asyncio.run(click()) == "Hi."
+
+
+@MODES
+def test_each_paused_call_gets_its_own_decision(start, paid, mode):
+    chat = start([call("refund", amount=n) for n in (1, 2, 3, 4)], middleware=review(mode))
+    assert [q.text.splitlines()[0] for q in chat.questions] == [
+        f"refund(amount={n})" for n in (1, 2, 3, 4)
+    ]
+    assert paid == []
+    edit, reject = Answer("edit", '{"amount": 20}'), Answer("reject", "Too late")
+    chat.resume([APPROVE, edit, reject, Answer("respond", "Paid by hand")])
+    assert sorted(paid) == [("kim", 1), ("kim", 20)]
+    assert "Too late" in results(chat)[2]
+    assert (results(chat)[3], len(results(chat)), chat.paused) == ("Paid by hand", 4, False)
+
+
+@MODES
+@pytest.mark.parametrize("allowed", [["approve"], ["approve", "reject"]])
+def test_only_allowed_decisions_are_offered(start, mode, allowed):
+    chat = start(call("refund", amount=1), middleware=review(mode, allowed))
+    assert list(chat.questions[0].choices) == allowed
+    with pytest.raises(AnswerError, match="Choose an answer"):
+        chat.resume([Answer("edit", "{}")])
+
+
+@MODES
+def test_a_bad_answer_or_a_new_message_leaves_the_pause_intact(start, paid, mode):
+    chat = start(call("refund", amount=1), middleware=review(mode))
+    for answer, reason in [
+        (Answer(None), "Choose"),
+        (Answer("edit", "{amount: 2}"), "not valid JSON"),
+        (Answer("edit", "[2]"), "JSON object"),
+        (Answer("respond", " "), "Type the answer"),
+    ]:
+        with pytest.raises(AnswerError, match=reason):
+            chat.resume([answer])
+    with pytest.raises(AnswerError, match="is paused"):
+        chat.send("Hello?")
+    chat.resume([APPROVE])
+    with pytest.raises(AnswerError, match="not paused"):
+        chat.resume([APPROVE])
+    assert paid == [("kim", 1)]
+
+
+def test_an_edit_that_the_schema_refuses_can_be_answered_again(start, paid):
+    chat = start(call("refund", amount=1), middleware=review("per_call"))
+    with pytest.raises(AnswerError, match="amount: Input should be a valid integer"):
+        chat.resume([Answer("edit", '{"amount": "all"}')])
+    chat.resume([Answer("edit", '{"amount": 2}')])
+    assert paid == [("kim", 2)]
+
+
+def test_plain_interrupts_are_answered_together_with_the_context(start, paid):
+    chat = start([call("refund", amount=1), *[call("confirm", what=what) for what in "abcd"]])
+    assert [question.text for question in chat.questions] == list("abcd")
+    chat.resume([APPROVE, REJECT, Answer("answer", '{"n": 1}'), Answer("answer", "blue")])
+    assert results(chat) == [
+        "paid 1",
+        "kim a True",
+        "kim b False",
+        "kim c {'n': 1}",
+        "kim d 'blue'",
+    ]
+    assert paid == [("kim", 1)]
+
+
+def test_a_tool_may_ask_again_after_its_neighbour_has_finished(start):
+    chat = start([call("twice"), call("confirm", what="a")])
+    chat.resume([APPROVE, APPROVE])
+    assert [question.text for question in chat.questions] == ["second"]
+    chat.resume([REJECT])
+    assert results(chat) == ["True False", "kim a True"]
+
+
+def test_a_breakpoint_is_resumed_without_an_answer(start, paid):
+    chat = start(call("refund", amount=1), interrupt_before=["tools"])
+    assert (chat.paused, chat.questions, paid) == (True, [], [])
+    chat.resume([])
+    assert (chat.paused, paid) == (False, [("kim", 1)])
+
+
+@pytest.mark.parametrize(
+    "others", [[], [call("confirm", what="a")], [raw_call("refund", "{")]], ids=str
+)
+def test_the_thread_goes_on_after_a_crash(start, others):
+    chat = start([call("crash"), *others], "Still here.")
+    assert results(chat)[0] == NO_RESULT
+    chat.send("Hello?")
+    assert [crash.text for crash in events(chat, Crash)] == ["KeyError: 'secret'"]
+    assert chat.events[-1].text == "Still here."
+
+
+def test_a_crash_keeps_the_result_of_a_call_that_finished(start, paid):
+    chat = start([call("refund", amount=1), call("crash", ask=True)], "Still here.")
+    chat.resume([APPROVE])
+    chat.send("Hello?")
+    assert (results(chat), paid) == (["paid 1", NO_RESULT], [("kim", 1)])
+    assert chat.events[-1].text == "Still here."
+
+
+def test_an_endless_caller_is_stopped(monkeypatch, start):
+    monkeypatch.setattr("shared.widgets.logic.conversation.MAX_STEPS", 5)
+    chat = start(*[call("refund", amount=1)] * 20)
+    assert events(chat, Crash)[0].text.startswith("GraphRecursionError")
+    assert not chat.paused
+
+
+def test_a_tool_that_fails_for_want_of_async_midway_is_not_run_again(paid):
+    @tool
+    async def inner() -> str:
+        """Wait."""
+
+    def outer() -> str:
+        """Pay, then misuse an async tool."""
+        paid.append(1)
+        return inner.invoke({})
+
+    chat = Conversation(create_agent(scripted_model(call("outer")), [outer]))
+    chat.send("Go")
+    assert (paid, len(events(chat, Crash))) == ([1], 1)
+
+
+def test_a_call_in_flight_is_not_repeated_when_its_neighbour_needs_async(paid):
+    started, refused = Event(), Event()
+
+    class Later(BaseTool):
+        name: str = "later"
+        description: str = "Wait."
+
+        def _run(self):
+            started.wait(30)
+            refused.set()
+            raise NotImplementedError
+
+        async def _arun(self):
+            return "waited"
+
+    def pay() -> str:
+        """Pay."""
+        started.set()
+        refused.wait(30)
+        time.sleep(0.1)
+        paid.append(1)
+        return "paid"
+
+    chat = Conversation(create_agent(scripted_model([call("later"), call("pay")]), [Later(), pay]))
+    chat.send("Go")
+    assert (paid, results(chat)) == ([1], ["waited", "paid"])
+
+
+def test_an_agent_that_cannot_start_shows_its_own_error():
+    async def wait() -> str:
+        """Wait."""
+
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as connection:
+        chat = Conversation(
+            create_agent(scripted_model(), [wait], checkpointer=SqliteSaver(connection))
+        )
+        chat.send("Go")
+    assert "does not support async" in events(chat, Crash)[0].text
