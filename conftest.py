@@ -16,5 +16,5 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     if find_spec("langgraph_api") is None:
         skip = pytest.mark.skip(reason="lesson 16 needs the server extra: uv sync --extra server")
         for item in items:
-            if item.path.name == "16_serving.ipynb":
+            if "16_serving" in item.nodeid:
                 item.add_marker(skip)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.loopback import Loopback
+from scripts.loopback import Loopback
 
 
 @pytest.fixture

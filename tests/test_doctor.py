@@ -5,10 +5,10 @@ from importlib import metadata
 
 import pytest
 
+from scripts.loopback import Loopback, as_live_model
 from shared.cli import main
 from shared.offline.protocol import Answer, answer
 from shared.offline.script import compile_script
-from tests.loopback import Loopback, as_live_model
 
 KEY = "sk-4f9a0c1d2e3b4a5f6071"
 PROBES = ["Tool call", "Reply after a result", "Parallel calls", "Forced tool_choice", "Streaming"]

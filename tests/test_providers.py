@@ -9,6 +9,7 @@ import openai
 import pytest
 from langchain.agents import create_agent
 
+from scripts.loopback import as_live_model
 from shared import call, get_model, last_request
 from shared.display.trace import trace
 from shared.model import ToolLoopError
@@ -16,7 +17,6 @@ from shared.offline.protocol import answer
 from shared.offline.script import compile_script
 from shared.providers import PROVIDERS
 from shared.settings import SettingsError, load_settings
-from tests.loopback import as_live_model
 
 KEYS = {
     "DEEPSEEK_API_KEY": "sk-deepseek-81c2f0",

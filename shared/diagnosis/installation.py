@@ -35,7 +35,7 @@ def check_kernel() -> Result:
 
 
 def check_packages() -> Result:
-    pins = [pin for pin in _pins() if not pin.marker or pin.marker.evaluate({"extra": ""})]
+    pins = locked_packages()
     missing, different = [], []
     for pin in pins:
         try:
@@ -63,11 +63,13 @@ def check_env_file() -> Iterator[Result]:
             yield Result("warn", ".env", detail)
 
 
-def _pins() -> list[Requirement]:
+def locked_packages() -> list[Requirement]:
+    """The pins that apply to a student on this platform."""
     # After a `git pull`, a checkout's lock is newer than its installed metadata. A wheel has none.
     lock = course_root() / "requirements.txt"
     if lock.is_file():
         lines = [line for line in lock.read_text(encoding="utf-8").splitlines() if "==" in line]
     else:
         lines = metadata.requires("langchain-tools-course") or []
-    return [Requirement(line) for line in lines]
+    pins = map(Requirement, lines)
+    return [pin for pin in pins if not pin.marker or pin.marker.evaluate({"extra": ""})]

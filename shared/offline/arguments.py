@@ -31,6 +31,11 @@ def fill(tool: Tool, tokens: list[Token], question: str, known: Row | None = Non
     wanted = [p for p in tool.parameters if not has(given[0], p)]
     values = plain_values(tokens, tool)
     offers = [(r, v, p) for p in wanted for r, v in rated(p, tokens, values, tool)]
+    # An enum's word belongs to the enum: "in celsius" names no city.
+    listed = {(v.start, v.end) for _, v, p in offers if p.kind == "choice"}
+    offers = [
+        (r, v, p) for r, v, p in offers if v.kind == "choice" or (v.start, v.end) not in listed
+    ]
     # What follows "about" or "saying" belongs to the text, unless it is clearly something else.
     if any(p.kind == "text" for p in wanted):
         opening = next((i for i, t in enumerate(tokens) if t.stem in _OPENS_TEXT), len(tokens))

@@ -1,0 +1,44 @@
+"""Run the benchmark, or some of its parts: `python -m scripts.benchmark [PART ...]`."""
+
+import argparse
+import os
+import platform
+import sys
+
+from scripts.benchmark import course, grading, model
+from shared.settings import offline_environment
+
+PARTS = {
+    "turn": model.agent_turn,
+    "import": model.import_time,
+    "history": model.long_history,
+    "checks": model.checks,
+    "lessons": course.lessons,
+    "size": course.install_size,
+    "grading": grading.class_of_thirty,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parts = parser.parse_args().parts or list(PARTS)
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"no part {', '.join(sorted(unknown))}; choose from {', '.join(PARTS)}")
+    environment = offline_environment()
+    os.environ.clear()
+    os.environ.update(environment)
+
+    print(f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores\n")
+    print("| Measure | Result | At most | From |\n|---|--:|--:|---|")
+    missed = False
+    for part in parts:
+        for figure in PARTS[part]():
+            over = round(figure.value, 2) > figure.target
+            result = f"{figure.value:.2f}{' (missed)' if over else ''}"
+            print(f"| {figure.name} | {result} | {figure.target:g} | {figure.detail} |", flush=True)
+            missed |= over
+    return int(missed)
+
+
+sys.exit(main())

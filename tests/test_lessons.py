@@ -1,0 +1,95 @@
+"""What nbval does not show: demos, second runs, and lessons on an unruly live model."""
+
+import itertools
+import json
+
+import psutil
+import pytest
+from nbformat.v4 import new_code_cell
+
+from scripts.loopback import Loopback
+from scripts.notebooks import LESSONS, SOLUTIONS, execute, read
+from shared import call, raw_call
+from shared.offline.protocol import answer
+from shared.offline.script import compile_script
+from shared.settings import offline_environment
+
+each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+ODD_VALUES = {"string": "<b>'; --", "integer": -1, "number": 0, "boolean": True, "array": []}
+
+
+def tagged(cells, tag):
+    return [cell for cell in cells if tag in cell.metadata.get("tags", [])]
+
+
+def odd_call(tool):
+    function = tool["function"]
+    properties = function.get("parameters", {}).get("properties", {})
+    values = {name: ODD_VALUES.get(schema.get("type")) for name, schema in properties.items()}
+    return raw_call(function["name"], json.dumps(values))
+
+
+def unruly(start=0):
+    """A model that answers each new question with the next kind of unhelpful reply."""
+    turns = itertools.count(start)
+
+    def respond(body):
+        tools, step = body.get("tools", []), "I like trains."
+        if tools and body["messages"][-1]["role"] == "user":
+            name = tools[0]["function"]["name"]
+            steps = [
+                [*map(odd_call, tools * 2)],
+                step,
+                raw_call(name, '{"a'),
+                [call("nope"), call(name)],
+                "",
+            ]
+            step = steps[next(turns) % len(steps)]
+        return answer(body, compile_script([step] * len(body["messages"])))
+
+    return respond
+
+
+def test_the_course_is_complete():
+    assert [path.name[:2] for path in LESSONS] == [f"{n:02}" for n in range(17)]
+    assert [path.name for path in SOLUTIONS] == [path.name for path in LESSONS[1:16]]
+
+
+@pytest.mark.parametrize("path", LESSONS + SOLUTIONS, ids=lambda p: f"{p.parent.name}/{p.stem}")
+def test_only_widget_cells_escape_comparison(path):
+    for cell in read(path).cells:
+        tags = cell.metadata.get("tags", [])
+        assert "NBVAL_" not in cell.source
+        if any(tag.startswith(("nbval", "raises")) for tag in tags):
+            assert "widget" in tags and "widgets" in cell.source
+        assert all(output.output_type != "error" for output in cell.get("outputs", []))
+
+
+class TestDemos:
+    @each_lesson
+    def test_demo_cells_run_alone_and_then_the_lesson_runs_twice_leaving_nothing(
+        self, lesson, tmp_path
+    ):
+        notebook = read(lesson)
+        demo = tagged(notebook.cells, "demo")
+        assert 0 < len(demo) < len([cell for cell in notebook.cells if cell.cell_type == "code"])
+        no_children = "import psutil; assert not psutil.Process().children(recursive=True)"
+        notebook.cells = [
+            *demo,
+            *read(lesson).cells,
+            *read(lesson).cells,
+            new_code_cell(no_children),
+        ]
+        before = set(psutil.Process().children(recursive=True))
+        execute(notebook, tmp_path, offline_environment())
+        assert any(cell.outputs for cell in demo)
+        assert list(tmp_path.iterdir()) == []
+        assert set(psutil.Process().children(recursive=True)) <= before
+
+
+class TestLive:
+    @each_lesson
+    def test_a_lesson_survives_unhelpful_replies(self, lesson, tmp_path):
+        with Loopback(unruly()) as server:
+            execute(read(lesson), tmp_path, server.environment())
+        assert server.requests, "no cell of this lesson uses the live model"

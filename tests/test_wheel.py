@@ -1,0 +1,42 @@
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from shared.material import course_root
+from shared.working_copy import lay
+
+build = pytest.importorskip("hatchling.build", reason="needs: uv sync --group maintain")
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_a_wheel_lays_the_same_copy_as_the_checkout_and_ships_no_private_file(
+    tmp_path, monkeypatch
+):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(
+        course_root(), source, ignore=shutil.ignore_patterns(".git", ".venv*", ".*cache")
+    )
+    strays = [".env", "notebooks/.env", "shared/.env", "docs/.env", "notebooks/Untitled.ipynb"]
+    for name in strays:
+        (source / name).write_text("private", encoding="utf-8")
+    monkeypatch.chdir(source)
+    with zipfile.ZipFile(tmp_path / build.build_wheel(str(tmp_path))) as wheel:
+        wheel.extractall(site)
+    assert b"private" not in contents(site).values()
+
+    code = "import shared.cli as c; print(c.__file__); c.main(['start', '--copy-only'])"
+    code += "; c.main(['doctor'])"
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    report = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True
+    )
+    assert str(site) in report and "match the lock" in report
+    lay(tmp_path / "expected")
+    assert contents(tmp_path / "my-course") == contents(tmp_path / "expected")
