@@ -1,9 +1,8 @@
 """The student's own copy of the course."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
-
-import nbformat
 
 from shared.material import course_root, numbered_notebooks
 
@@ -45,11 +44,11 @@ def _sources(root: Path, solutions: bool) -> Iterator[Path]:
 
 def _without_outputs(lesson: Path) -> bytes:
     """A stored output would give away the answer to each "Predict"."""
-    notebook = nbformat.read(lesson, as_version=4)
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs, cell.execution_count = [], None
-    return f"{nbformat.writes(notebook)}\n".encode()
+    notebook = json.loads(lesson.read_bytes())  # importing nbformat would slow every command
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            cell.update(outputs=[], execution_count=None)
+    return f"{json.dumps(notebook, indent=1, ensure_ascii=False)}\n".encode()
 
 
 def _create(path: Path, content: bytes) -> None:
