@@ -1,0 +1,179 @@
+import hashlib
+import json
+from uuid import uuid4
+
+from langchain.agents import create_agent
+from langchain.tools import ToolRuntime, tool
+
+from tests.exercise_answers import right, wrong
+
+
+def watcher(notebook, save, load):
+    @tool
+    def watch_product(sku: str, runtime: ToolRuntime[notebook.User]) -> str:
+        """Watch a product."""
+        save(runtime.store, runtime.context.user_id, sku)
+        return "OK"
+
+    @tool
+    def list_watched(runtime: ToolRuntime[notebook.User]) -> str:
+        """List the watched products."""
+        return json.dumps(load(runtime.store, runtime.context.user_id))
+
+    return lambda model, store: create_agent(
+        model, [watch_product, list_watched], context_schema=notebook.User, store=store
+    )
+
+
+@wrong("08.1", "nobody else's", "prefix")
+def only_the_comma(notebook):
+    return watcher(
+        notebook,
+        lambda store, user, sku: store.put(("watchlist",), sku, {"by": user}),
+        lambda store, user: [item.key for item in store.search(("watchlist",))],
+    )
+
+
+@wrong("08.1", "kim gets back both", "replace another's")
+def one_list_with_a_filter(notebook):
+    return watcher(
+        notebook,
+        lambda store, user, sku: store.put(("watchlist",), sku, {"by": user}),
+        lambda store, user: [i.key for i in store.search(("watchlist",), filter={"by": user})],
+    )
+
+
+@wrong("08.1", "kim sees nobody else's", "tuple")
+def still_a_string(notebook):
+    return watcher(
+        notebook,
+        lambda store, user, sku: store.put(user, sku, {"sku": sku}),
+        lambda store, user: [item.key for item in store.search(user)],
+    )
+
+
+@wrong("08.1", "kept in the given store")
+def a_dictionary(notebook):
+    lists = {}
+    return watcher(
+        notebook,
+        lambda store, user, sku: lists.setdefault(user, []).append(sku),
+        lambda store, user: lists.get(user, []),
+    )
+
+
+@right("08.1")
+def one_item_per_user(notebook):
+    def load(store, user):
+        item = store.get(("watchlist",), user)
+        return item.value["codes"] if item else []
+
+    def save(store, user, sku):
+        store.put(("watchlist",), user, {"codes": [*load(store, user), sku]})
+
+    return watcher(notebook, save, load)
+
+
+@wrong("08.2", "by the user, or by the thread")
+def history_follows_the_user(notebook):
+    return notebook.prediction | {"texts": ["two", "three"]}
+
+
+@wrong("08.2", "takes a prefix")
+def exact_namespace(notebook):
+    return notebook.prediction | {"found": 0}
+
+
+@wrong("08.2", "reach a model")
+def store_is_sent(notebook):
+    return notebook.prediction | {"shift_sent": True}
+
+
+@right("08.2")
+def other_spellings():
+    return {"texts": ("One", "Three"), "messages": "4", "found": 2.0, "shift_sent": "no"}
+
+
+def handler(thread_id, context=lambda signed_in, form: {"user_id": signed_in}):
+    def handle(agent, signed_in, form):
+        config = {"configurable": {"thread_id": thread_id(signed_in, form)}}
+        result = agent.invoke({"messages": form["text"]}, config, context=context(signed_in, form))
+        return result["messages"][-1].content
+
+    return handle
+
+
+@wrong("08.3", "look-alike", "separator")
+def no_separator():
+    return handler(lambda user, form: user + form["chat"])
+
+
+@wrong("08.3", "Another user cannot open", "4417")
+def trusts_the_form():
+    return handler(lambda user, form: f"{form['user_id']}:{form['chat']}")
+
+
+@wrong("08.3", "A new chat starts afresh")
+def one_thread_per_user():
+    return handler(lambda user, form: user)
+
+
+@wrong("08.3", "no User in the context")
+def no_context():
+    return handler(lambda user, form: f"{user}/{form['chat']}", lambda user, form: None)
+
+
+@right("08.3")
+def json_thread_id():
+    return handler(lambda user, form: json.dumps([form["chat"], user]))
+
+
+def digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def reminders(notebook, label=digest, key=lambda text: str(uuid4()), limit=100, remember=True):
+    @tool
+    def add_reminder(text: str, runtime: ToolRuntime[notebook.User]) -> str:
+        """Add a reminder."""
+        runtime.store.put((label(runtime.context.user_id), "todo"), key(text), {"text": text})
+        return "OK"
+
+    @tool
+    def list_reminders(runtime: ToolRuntime[notebook.User]) -> dict:
+        """List the reminders."""
+        items = runtime.store.search((label(runtime.context.user_id),), limit=limit)
+        return {"reminders": [item.value["text"] for item in items]}
+
+    return lambda model, checkpointer, store: create_agent(
+        model,
+        [list_reminders, add_reminder],
+        context_schema=notebook.User,
+        checkpointer=checkpointer if remember else None,
+        store=store,
+    )
+
+
+@wrong("08.4", "periods")
+def address_as_it_is(notebook):
+    return reminders(notebook, label=str)
+
+
+@wrong("08.4", "kim_berg@shop.example was shown")
+def periods_replaced(notebook):
+    return reminders(notebook, label=lambda address: address.replace(".", "_"))
+
+
+@wrong("08.4", "listed 10", "default limit")
+def default_limit(notebook):
+    return reminders(notebook, limit=10)
+
+
+@wrong("08.4", "listed 1 of", "own key", "Pass the checkpointer")
+def one_key_and_no_checkpointer(notebook):
+    return reminders(notebook, key=lambda text: "reminder", remember=False)
+
+
+@right("08.4")
+def hashed_address_and_text_as_key(notebook):
+    return reminders(notebook, key=str)

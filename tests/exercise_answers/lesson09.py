@@ -1,0 +1,181 @@
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    ModelCallLimitMiddleware,
+    ToolCallLimitMiddleware,
+    ToolErrorMiddleware,
+    ToolRetryMiddleware,
+    wrap_tool_call,
+)
+from langchain.messages import ToolMessage
+from langchain.tools import tool
+
+from tests.exercise_answers import right, wrong
+
+
+@wrong("09.1", "kept from the model")
+def details_appended(notebook):
+    def on_error(error, request):
+        text = notebook.on_error(error, request)
+        return text and f"{text} ({error})"
+
+    return on_error
+
+
+@wrong("09.1", "Any other exception stops the agent")
+def bugs_swallowed(notebook):
+    return lambda error, request: notebook.on_error(error, request) or "It failed."
+
+
+@wrong("09.1", "nothing was logged", "names get_rate")
+def one_sentence_for_both():
+    return lambda error, request: "Try again or ask a manager."
+
+
+@right("09.1")
+def table_and_traceback(notebook):
+    advice = {TimeoutError: "Please retry.", PermissionError: "A MANAGER must do this."}
+
+    def on_error(error, request):
+        if type(error) not in advice:
+            raise error
+        notebook.log.exception("A tool failed")
+        return f"{request.tool.name}: {advice[type(error)]}"
+
+    return on_error
+
+
+def repairs(notebook, **changed):
+    names = ["crashing_id", "safe_get_order", "safety_net", "comparison"]
+    return tuple(changed.get(name, getattr(notebook, name)) for name in names)
+
+
+@wrong("09.2", "describes A1002", "No order A1002")
+def every_key_error_means_not_found(notebook):
+    @tool
+    def safe_get_order(order_id: str) -> str:
+        """Look up an order."""
+        try:
+            return notebook.get_order.func(order_id)
+        except KeyError:
+            return f"No order {order_id}."
+
+    return repairs(notebook, safe_get_order=safe_get_order)
+
+
+@wrong("09.2", "without the exception's text", "the status is success")
+def usual_catch_all(notebook):
+    @wrap_tool_call
+    def safety_net(request, handler):
+        try:
+            return handler(request)
+        except Exception as error:
+            return ToolMessage(f"Error: {error}", tool_call_id=request.tool_call["id"])
+
+    return repairs(notebook, safety_net=safety_net)
+
+
+@wrong("09.2", "existing order", "gives_the_status")
+def unknown_id_and_swapped_comparison(notebook):
+    comparison = {"gives_the_status": "middleware", "covers_new_bugs": "tool"}
+    return repairs(notebook, crashing_id="A9999", comparison=comparison)
+
+
+@right("09.2")
+def dictionary_and_built_in(notebook):
+    @tool
+    def lookup(order_id: str) -> dict:
+        """Look up an order."""
+        return notebook.ORDERS.get(order_id, {"problem": f"{order_id} doesn't exist"})
+
+    net = ToolErrorMiddleware(lambda _, request: f"Something went wrong in {request.tool.name}.")
+    return repairs(notebook, safe_get_order=lookup, safety_net=net)
+
+
+def monitor_with(is_failure):
+    def monitor(failures):
+        @wrap_tool_call
+        def record(request, handler):
+            failed = True
+            try:
+                result = handler(request)
+                failed = is_failure(result)
+                return result
+            finally:
+                if failed:
+                    failures.append(request.tool_call["name"])
+
+        return record
+
+    return monitor
+
+
+@wrong("09.3", "returns a Command", "AttributeError")
+def every_result_has_a_status():
+    return monitor_with(lambda result: result.status == "error")
+
+
+@wrong("09.3", "A call that works is not recorded", "['read_log']")
+def reads_the_text():
+    return monitor_with(lambda result: getattr(result, "content", "").startswith("Error"))
+
+
+@wrong("09.3", "still comes out of the agent", "Invalid arguments are recorded")
+def swallows_exceptions():
+    return lambda failures: ToolErrorMiddleware(
+        lambda _, request: failures.append(request.tool_call["name"]) or "Failed."
+    )
+
+
+@right("09.3")
+def with_finally():
+    return monitor_with(lambda result: getattr(result, "status", None) == "error")
+
+
+def retry(**options):
+    defaults = {"tools": ["get_rate"], "initial_delay": 0, "on_failure": "error"}
+    return ToolRetryMiddleware(**defaults | options)
+
+
+def with_middleware(*middleware):
+    return lambda model, tools: create_agent(model, tools, middleware=middleware)
+
+
+ERRORS = ToolErrorMiddleware(lambda error, request: "It failed.")
+LIMIT = ModelCallLimitMiddleware(run_limit=5)
+
+
+@wrong("09.4", "runs of get_rate: 1", "before it is turned into a message")
+def errors_inside_retrying(notebook):
+    return with_middleware(retry(), ERRORS, notebook.retry_malformed, LIMIT)
+
+
+@wrong("09.4", "charge_card is never retried", "without the exception's text")
+def default_retrying(notebook):
+    everything = retry(tools=None, on_failure="continue")
+    return with_middleware(ERRORS, everything, notebook.retry_malformed, LIMIT)
+
+
+@wrong("09.4", "repeats malformed JSON", "after any hook that jumps")
+def limit_before_the_jump(notebook):
+    return with_middleware(ERRORS, retry(), LIMIT, notebook.retry_malformed)
+
+
+@wrong("09.4", "repeats a call", "earns another turn")
+def limit_on_tool_calls():
+    return with_middleware(ERRORS, retry(), ToolCallLimitMiddleware(run_limit=5))
+
+
+@right("09.4")
+def retrying_by_hand(notebook):
+    @wrap_tool_call
+    def careful(request, handler):
+        for _ in range(3 if request.tool_call["name"] == "get_rate" else 1):
+            try:
+                return handler(request)
+            except ConnectionError:
+                continue
+            except Exception:
+                break
+        return ToolMessage("Sorry.", tool_call_id=request.tool_call["id"], status="error")
+
+    return with_middleware(notebook.retry_malformed, ModelCallLimitMiddleware(run_limit=4), careful)
