@@ -1,0 +1,263 @@
+from datetime import date
+from enum import StrEnum
+from typing import Annotated, Literal
+
+import jsonschema
+from langchain.tools import tool
+from langchain_core.tools import StructuredTool
+from pydantic import BaseModel, Field
+
+from tests.exercise_answers import right, wrong
+
+
+@wrong("02.1", "parse_docstring=True", "none for address, copies, fragile")
+def never_parsed(notebook):
+    return notebook.unparsed, notebook.unparsed, "neither"
+
+
+@wrong("02.1", "does anything enforce")
+def parsing_enforces_the_limit(notebook):
+    return notebook.unparsed, notebook.parsed, "parsed"
+
+
+@wrong("02.1", "none for fragile", "ordinary colon")
+def full_width_colon():
+    def print_labels(address: str, copies: int, fragile: bool = False) -> str:
+        """Print labels.
+
+        Args:
+            address: Where to.
+            copies: At most 50.
+            fragile：Whether it can break.
+        """
+        return f"{copies} labels for {address}" + (", marked FRAGILE" if fragile else "")
+
+    return tool(print_labels), tool(print_labels, parse_docstring=True), "neither"
+
+
+@right("02.1")
+def typed_args_section():
+    def print_labels(address: str, copies: int, fragile: bool = False) -> str:
+        """Print labels.
+
+        Args:
+            address (str): Where to.
+            copies (int): How many (1-50).
+            fragile (bool): Whether it can break.
+
+        Returns:
+            What was printed.
+        """
+        return f"{copies} labels for {address}" + (", marked FRAGILE" if fragile else "")
+
+    parsed = StructuredTool.from_function(print_labels, parse_docstring=True)
+    return tool("whole")(print_labels), parsed, "Neither"
+
+
+def redescribed(notebook, amount, country, day):
+    @tool
+    def refund(order_id: Annotated[str, "Such as A1001."], amount: Annotated[int, amount]) -> str:
+        """Refund."""
+        return notebook.refund.func(order_id, amount)
+
+    @tool
+    def quote_shipping(weight: Annotated[int, "Grams."], country: Annotated[str, country]) -> str:
+        """Quote."""
+        return notebook.quote_shipping.func(weight, country)
+
+    @tool
+    def count_sales(sku: Annotated[str, "Such as PEN-01."], day: Annotated[str, day]) -> int:
+        """Count."""
+        return notebook.count_sales.func(sku, day)
+
+    return notebook.weakest, [refund, quote_shipping, count_sales]
+
+
+@wrong("02.2", "all that it needs about weight")
+def shortest_is_weakest(notebook):
+    return ["weight", "amount", "day"], redescribed(notebook, "Cents.", "NO", "2026-01-31")[1]
+
+
+@wrong("02.2", "the unit that the body expects", "how a country is", "how a date is")
+def longer_but_no_clearer(notebook):
+    return redescribed(notebook, "Euros, at most 100.", "A valid EU code.", "A full date.")
+
+
+@right("02.2")
+def examples_only(notebook):
+    return redescribed(notebook, "1250 means 12.50 EUR.", "Like 'PT'.", "e.g. 2026-12-24")
+
+
+@right("02.2")
+def names_of_standards(notebook):
+    _, tools = redescribed(notebook, "Euros x 100", "Two uppercase letters", "ISO 8601")
+    return {"count_sales.day", "refund.amount", "quote_shipping.country"}, tools[::-1]
+
+
+@right("02.2")
+def types_in_place_of_words(notebook):
+    @tool
+    def quote_shipping(weight: Annotated[int, "Grams."], country: Literal["NO", "PT", "EG"]) -> str:
+        """Quote."""
+        return notebook.quote_shipping.func(weight, country)
+
+    @tool
+    def count_sales(sku: Annotated[str, "Such as PEN-01."], day: date) -> int:
+        """Count."""
+        return notebook.count_sales.func(sku, day.isoformat())
+
+    return notebook.weakest, [notebook.refund, quote_shipping, count_sales]
+
+
+@wrong("02.3", "refused earlier", "boxes: Field required", "you gave 'ValidationError'")
+def followed_the_signature(notebook):
+    return {"sku": "PEN-01", "quantity": 2}, "ValidationError", notebook.reserve
+
+
+@wrong("02.3", "unexpected keyword argument 'boxes'")
+def not_repaired(notebook):
+    return notebook.arguments, "TypeError", notebook.broken
+
+
+@wrong("02.3", "days is not in the schema")
+def only_renamed(notebook):
+    @tool(args_schema=notebook.OldReserveInput)
+    def reserve(sku: str, boxes: int, days: int = 3) -> str:
+        """Reserve."""
+        return notebook.broken.func(sku, boxes, days)
+
+    return notebook.arguments, "TypeError", reserve
+
+
+@wrong("02.3", "limit of 1 to 20", "Holding 21 boxes")
+def schema_thrown_away(notebook):
+    return notebook.arguments, "TypeError", tool(notebook.reserve.func)
+
+
+@right("02.3")
+def one_copy_with_annotated(notebook):
+    @tool
+    def reserve(
+        sku: Annotated[str, "A code."],
+        boxes: Annotated[int, Field(gt=0, lt=21, description="How many.")],
+        days: int = 3,
+    ) -> str:
+        """Reserve."""
+        return notebook.broken.func(sku, boxes, days)
+
+    return {"sku": "INK-03", "boxes": "20"}, TypeError, reserve
+
+
+@wrong("02.4", "The default belongs in the class")
+def default_only_in_the_signature(notebook):
+    class OrderLookup(BaseModel):
+        order_id: str = Field(description="The id.")
+        verbose: bool = Field(description="More details.")
+
+    @tool(args_schema=OrderLookup)
+    def get_order(order_id: str, verbose: bool = False) -> str:
+        """Look up an order."""
+        return notebook.get_order.func(order_id, verbose)
+
+    return OrderLookup, get_order
+
+
+@wrong("02.4", "unexpected keyword argument 'verbose'")
+def flag_missing_from_the_signature(notebook):
+    @tool(args_schema=notebook.OrderLookup)
+    def get_order(order_id: str) -> str:
+        """Look up an order."""
+        return notebook.get_order.func(order_id, False)
+
+    return notebook.OrderLookup, get_order
+
+
+@wrong("02.4", "Pass the class to @tool")
+def class_never_attached(notebook):
+    return notebook.OrderLookup, tool(notebook.get_order.func)
+
+
+@wrong("02.4", "status and no details", "Kim")
+def always_verbose(notebook):
+    @tool(args_schema=notebook.OrderLookup)
+    def get_order(order_id: str, verbose: bool) -> str:
+        """Look up an order."""
+        return notebook.get_order.func(order_id, True)
+
+    return notebook.OrderLookup, get_order
+
+
+@right("02.4")
+def dictionary_results(notebook):
+    class Lookup(BaseModel):
+        verbose: Annotated[bool | None, Field(description="Everything?")] = False
+        order_id: Annotated[str, Field(description="Which order.")]
+
+    @tool(args_schema=Lookup)
+    def get_order(**arguments) -> dict:
+        """Look up an order."""
+        order = notebook.ORDERS.get(arguments["order_id"], {"status": "not found"})
+        return order if arguments["verbose"] else {"status": order["status"]}
+
+    return Lookup, get_order
+
+
+COURIER = {
+    "type": "object",
+    "properties": {
+        "city": {"enum": ["Oslo", "Lisbon", "Cairo"], "description": "Where to."},
+        "parcels": {"type": "integer", "minimum": 1, "maximum": 12, "description": "How many."},
+        "service": {"enum": ["standard", "express"], "description": "How fast."},
+        "hour": {"type": "integer", "minimum": 8, "maximum": 17, "description": "When."},
+    },
+    "required": ["city", "parcels"],
+}
+
+
+@wrong("02.5", "dictionary enforces", "13 parcels")
+def unchecked_dictionary(notebook):
+    return tool(notebook.book_courier.func, args_schema=COURIER)
+
+
+@wrong("02.5", "allowing None does not", "The ranges are in the schema")
+def limits_in_words_and_no_default(notebook):
+    @tool
+    def book_courier(
+        city: Annotated[Literal["Oslo", "Lisbon", "Cairo"], "Where to."],
+        parcels: Annotated[int, "From 1 to 12."],
+        hour: Annotated[int | None, "From 8 to 17."],
+        service: Annotated[Literal["standard", "express"], "How fast."] = "standard",
+    ) -> str:
+        """Book."""
+        return notebook.send_booking(city, parcels, service, hour)
+
+    return book_courier
+
+
+@right("02.5")
+def checked_dictionary(notebook):
+    @tool(args_schema=COURIER)
+    def book_courier(**arguments) -> str:
+        """Book."""
+        try:
+            jsonschema.validate(arguments, COURIER)
+        except jsonschema.ValidationError as error:
+            return error.message
+        return notebook.book_courier.func(**arguments)
+
+    return book_courier
+
+
+@right("02.5")
+def class_with_an_enum(notebook):
+    class Service(StrEnum):
+        standard = "standard"
+        express = "express"
+
+    class Booking(BaseModel):
+        city: Literal["Cairo", "Lisbon", "Oslo"] = Field(description="Where to.")
+        parcels: int = Field(gt=0, lt=13, description="How many.")
+        service: Service = Field(Service.standard, description="How fast.")
+        hour: Annotated[int, Field(ge=8, le=17, description="When.")] | None = None
+
+    return tool(notebook.send_booking, description="Book.", args_schema=Booking)

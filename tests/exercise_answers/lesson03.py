@@ -1,0 +1,226 @@
+import re
+import unicodedata
+from enum import StrEnum
+from typing import Annotated, Literal
+
+import pytest
+from langchain.tools import tool
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from tests.exercise_answers import right, wrong
+
+
+def with_schema(reference, schema):
+    return tool(reference.func, args_schema=schema)
+
+
+@wrong("03.1", "drops the keys", "Applied: 10%")
+def range_only(notebook):
+    class Discount(notebook.DiscountInput):
+        model_config = ConfigDict(extra="ignore")
+
+    return with_schema(notebook.set_discount, Discount)
+
+
+@wrong("03.1", "Harmless calls", "valid integer")
+def strict_types(notebook):
+    class Discount(notebook.DiscountInput):
+        percent: int = Field(ge=1, le=40, strict=True)
+
+    return with_schema(notebook.set_discount, Discount)
+
+
+@wrong("03.1", "A constraint in Field is sent", "Applied: 90%")
+def range_only_in_words(notebook):
+    class Discount(notebook.DiscountInput):
+        percent: int = Field(description="From 1 to 40.")
+
+    return with_schema(notebook.set_discount, Discount)
+
+
+@right("03.1")
+def open_bounds_and_a_refusal_of_its_own(notebook):
+    class Discount(BaseModel, extra="forbid"):
+        sku: str
+        percent: Annotated[int, Field(gt=0, lt=41)]
+        preview: bool = False
+
+    set_discount = with_schema(notebook.set_discount, Discount)
+    set_discount.handle_validation_error = lambda error: "Nothing was changed."
+    return set_discount
+
+
+def voucher(notebook, tidy, mode="before"):
+    class Voucher(BaseModel):
+        code: str = Field(pattern=r"^GIFT[0-9]{4}$")
+
+        @field_validator("code", mode=mode)
+        @classmethod
+        def tidied(cls, code):
+            return tidy(code)
+
+    return with_schema(notebook.redeem_voucher, Voucher)
+
+
+def nfkc(text):
+    return unicodedata.normalize("NFKC", text)
+
+
+@wrong("03.2", "the pattern is checked first")
+def tidied_too_late(notebook):
+    return voucher(notebook, notebook.VoucherInput.tidy, mode="after")
+
+
+@wrong("03.2", "may not be a string", "TypeError")
+def assumes_text(notebook):
+    return voucher(notebook, lambda code: re.sub(r"[ -]", "", nfkc(code)).upper())
+
+
+@wrong("03.2", "Normalise first")
+def normalised_last(notebook):
+    return voucher(notebook, lambda code: nfkc(re.sub(r"[ -]", "", str(code))).upper())
+
+
+@wrong("03.2", "not guessed at", "Redeemed GIFT4821")
+def keeps_any_four_digits(notebook):
+    return voucher(notebook, lambda code: "GIFT" + re.sub(r"\D", "", nfkc(str(code)))[:4])
+
+
+@right("03.2")
+def one_validator_does_both(notebook):
+    class Voucher(BaseModel):
+        code: str
+
+        @field_validator("code")
+        @classmethod
+        def valid(cls, code):
+            code = re.sub(r"[\s-]", "", nfkc(code)).upper()
+            if not re.fullmatch(r"GIFT\d{4}", code):
+                raise ValueError("GIFT and four digits")
+            return code
+
+    return with_schema(notebook.redeem_voucher, Voucher)
+
+
+class WholeBooklet(BaseModel):
+    pages: int = Field(gt=0, description="In fours; up to 48 if stapled.")
+    binding: Literal["stapled", "spiral"]
+
+    @model_validator(mode="after")
+    def printable(self):
+        if self.pages % 4:
+            raise ValueError(f"try {self.pages + -self.pages % 4}")
+        if self.binding == "stapled" and self.pages > 48:
+            raise ValueError("choose Spiral")
+        return self
+
+
+@wrong("03.3", "The reason is blank")
+def reworded_model_validator(notebook):
+    return with_schema(notebook.print_booklet, WholeBooklet)
+
+
+@wrong("03.3", "KeyError", "missing from info.data")
+def trusts_the_earlier_field(notebook):
+    class Booklet(notebook.BookletInput):
+        @field_validator("binding")
+        @classmethod
+        def thin_enough(cls, binding, info):
+            if binding == "stapled" and info.data["pages"] > 48:
+                raise ValueError("at most 48")
+            return binding
+
+    return with_schema(notebook.print_booklet, Booklet)
+
+
+@wrong("03.3", "write each rule twice")
+def rules_only_in_code(notebook):
+    class Booklet(notebook.BookletInput):
+        binding: Literal["stapled", "spiral"]
+
+    return with_schema(notebook.print_booklet, Booklet)
+
+
+@wrong("03.3", "the number 32", "multiple of 4")
+def stock_constraint(notebook):
+    class Booklet(notebook.BookletInput):
+        pages: int = Field(gt=0, multiple_of=4, description="A multiple of 4.")
+
+    return with_schema(notebook.print_booklet, Booklet)
+
+
+@right("03.3")
+def model_validator_rescued(notebook):
+    print_booklet = with_schema(notebook.print_booklet, WholeBooklet)
+    print_booklet.handle_validation_error = lambda error: error.errors()[0]["msg"]
+    return print_booklet
+
+
+@right("03.3")
+def fields_the_other_way_round(notebook):
+    class Booklet(BaseModel):
+        binding: Literal["stapled", "spiral"]
+        pages: int = Field(ge=1)
+
+        @field_validator("pages")
+        @classmethod
+        def printable(cls, pages, info):
+            assert pages % 4 == 0, f"use {pages // 4 * 4} or {pages // 4 * 4 + 4}."
+            assert pages <= 48 or info.data.get("binding") != "stapled", "use 4-48 pages"
+            return pages
+
+    description = "Print a booklet of 4, 8, 12... pages. Staples hold 48."
+    return tool(notebook.print_booklet.func, args_schema=Booklet, description=description)
+
+
+@wrong("03.4", "no free text", "expression")
+def still_an_expression():
+    @tool
+    def convert_paper(expression: str) -> str:
+        """Work out a sum."""
+        pytest.fail("A tool that may evaluate its text must never be run.")
+
+    return convert_paper
+
+
+@wrong("03.4", "an enum of sheet, ream and box")
+def units_as_free_text(notebook):
+    return tool(notebook.convert_paper.func)
+
+
+@wrong("03.4", 'mode="before"', "An amount outside the range")
+def enums_alone(notebook):
+    class Conversion(BaseModel):
+        amount: float
+        from_unit: notebook.Unit
+        to_unit: notebook.Unit
+
+    return with_schema(notebook.convert_paper, Conversion)
+
+
+@wrong("03.4", "It converts", "0.6")
+def upside_down(notebook):
+    @tool(args_schema=notebook.Conversion)
+    def convert_paper(amount, from_unit, to_unit):
+        """Convert."""
+        return amount * notebook.SHEETS[to_unit] / notebook.SHEETS[from_unit]
+
+    return convert_paper
+
+
+@right("03.4")
+def enum_class_and_a_bare_number(notebook):
+    unit = StrEnum("Unit", list(notebook.SHEETS))
+    tidy_unit = Annotated[unit, BeforeValidator(lambda text: str(text).strip().casefold())]
+
+    class Conversion(BaseModel):
+        amount: int | float = Field(gt=0, le=1e6)
+        from_unit: tidy_unit
+        to_unit: tidy_unit
+
+    @tool(args_schema=Conversion)
+    def convert_paper(amount, from_unit, to_unit):
+        """Convert."""
+        return amount * (notebook.SHEETS[from_unit] / notebook.SHEETS[to_unit])
+
+    return convert_paper
