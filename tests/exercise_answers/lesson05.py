@@ -1,0 +1,150 @@
+from langchain.agents import create_agent
+from langchain.messages import AIMessage, ToolMessage
+from langchain.tools import tool
+
+from tests.exercise_answers import right, wrong
+
+
+def top_up(notebook, present):
+    @tool
+    def top_up_costs(target: int):
+        """List the costs."""
+        low = {sku: units for sku, units in notebook.SHELF.items() if units < target}
+        return present({sku: (target - n) * notebook.PRICES[sku] for sku, n in low.items()})
+
+    return top_up_costs
+
+
+@wrong("05.1", "empty list")
+def still_an_empty_list(notebook):
+    return top_up(notebook, lambda costs: [[sku, round(cost, 2)] for sku, cost in costs.items()])
+
+
+@wrong("05.1", "two decimals", "3.3000000000000003")
+def floats_as_they_are(notebook):
+    return top_up(notebook, lambda costs: costs or "Nothing is low.")
+
+
+@wrong("05.1", "right costs for a target of 5")
+def hard_coded_costs(notebook):
+    return top_up(notebook, lambda costs: "PAD-02: 3.30, INK-03: 26.10" if costs else "None.")
+
+
+@right("05.1")
+def a_list_of_sentences(notebook):
+    return top_up(
+        notebook,
+        lambda costs: [f"{sku} {round(cost, 2)}" for sku, cost in costs.items()] or "All stocked.",
+    )
+
+
+@wrong("05.2", "Is every call in this batch direct")
+def one_direct_call_ends_a_batch(notebook):
+    return notebook.prediction | {"together": ["human", "ai", "tool", "tool"]}, notebook.build
+
+
+@wrong("05.2", "only tracking_link is direct")
+def both_tools_direct(notebook):
+    functions = [notebook.find_parcel, notebook.tracking_link]
+    return notebook.prediction, lambda model, direct: create_agent(
+        model, [tool(each, return_direct=direct) for each in functions]
+    )
+
+
+@wrong("05.2", "neither is direct")
+def always_direct(notebook):
+    return notebook.prediction, lambda model, direct: notebook.build(model, True)
+
+
+@right("05.2")
+def class_names_and_an_attribute(notebook):
+    def build(llm, is_direct):
+        link = tool(notebook.tracking_link)
+        link.return_direct = is_direct
+        return create_agent(llm, [link, tool(notebook.find_parcel)])
+
+    together = ("HumanMessage", AIMessage, ToolMessage, ToolMessage, "AI")
+    return notebook.prediction | {"together": together}, build
+
+
+def with_artifact(function):
+    return tool("stock_history", description="History.", response_format="content_and_artifact")(
+        function
+    )
+
+
+@wrong("05.3", "at most 400 characters", "response_format")
+def a_pair_without_the_option(notebook):
+    return tool(notebook.stock_history.func)
+
+
+@wrong("05.3", "Every return must give a pair")
+def no_pair_when_empty(notebook):
+    def history(sku: str):
+        text, rows = notebook.stock_history.func(sku)
+        return (text, rows) if rows else text
+
+    return with_artifact(history)
+
+
+@wrong("05.3", "every row", "the artifact has 3 rows")
+def artifact_trimmed_too(notebook):
+    def history(sku: str):
+        text, rows = notebook.stock_history.func(sku)
+        return text, rows[:3]
+
+    return with_artifact(history)
+
+
+@right("05.3")
+def a_dictionary_with_a_sample(notebook):
+    def history(sku: str):
+        rows = [row for row in notebook.MOVEMENTS if row["sku"] == sku]
+        summary = {"count": len(rows), "net": sum(row["change"] for row in rows), "last": rows[-2:]}
+        return (summary, rows) if rows else ("I couldn't find that code.", None)
+
+    return with_artifact(history)
+
+
+@wrong("05.4", "with no image", "is refused")
+def direct_with_the_image_in_the_content(notebook):
+    @tool(return_direct=True)
+    def shelf_label(sku: str):
+        """Show a label."""
+        if sku not in notebook.LABELS:
+            return "No such label."
+        return [{"type": "text", "text": sku}, notebook.LABELS[sku]]
+
+    return shelf_label, notebook.present
+
+
+@wrong("05.4", "two direct results", "in place of an error")
+def only_the_last_message(notebook):
+    return notebook.shelf_label, lambda messages: (messages[-1].text, notebook.present(messages)[1])
+
+
+@wrong("05.4", "two direct results", "35 in stock")
+def every_round(notebook):
+    def present(messages):
+        text, pictures = notebook.present(messages)
+        if messages[-1].type == "tool":
+            results = [each for each in messages if each.type == "tool"]
+            text = " ".join("Sorry." if each.status == "error" else each.text for each in results)
+        return text, pictures
+
+    return notebook.shelf_label, present
+
+
+@right("05.4")
+def walking_forwards(notebook):
+    def present(messages):
+        lines, pictures = [], []
+        for message in messages:
+            if isinstance(message, AIMessage):
+                lines = [message.content]
+            elif isinstance(message, ToolMessage):
+                lines.append("An error occurred." if message.status == "error" else message.content)
+                pictures += [message.artifact] if message.artifact else []
+        return [" ".join(lines), pictures]
+
+    return notebook.shelf_label, present

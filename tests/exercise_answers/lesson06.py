@@ -1,0 +1,163 @@
+from typing import Annotated, Literal
+
+from langchain.agents import create_agent
+from langchain.messages import ToolMessage
+from langchain.tools import InjectedToolArg, ToolRuntime, tool
+from pydantic import BaseModel
+
+from tests.exercise_answers import right, wrong
+
+
+class Login(BaseModel):
+    user_id: str
+
+
+def agent_with(a_tool):
+    return lambda model: create_agent(model, [a_tool], context_schema=Login)
+
+
+@wrong("06.1", "The mode reaches", "in mono")
+def config_kept():
+    @tool
+    def book_copier(minutes: int, config: str = "mono") -> str:
+        """Book the copier."""
+        return f"Booked for {minutes} minutes, in {config}."
+
+    return book_copier
+
+
+@wrong("06.1", "The minutes reach", "LangChain has taken")
+def runtime_kept():
+    @tool
+    def book_copier(runtime: int, mode: str = "mono") -> str:
+        """Book the copier."""
+        return f"Booked for {runtime} minutes, in {mode}."
+
+    return book_copier
+
+
+@right("06.1")
+def an_enum_and_a_dictionary():
+    @tool
+    def copier(run_time: int, ink: Literal["mono", "colour"] = "mono") -> dict:
+        """Book the copier."""
+        return {"minutes": run_time, "ink": ink}
+
+    return copier
+
+
+@wrong("06.2", "forged user_id", "2.75")
+def the_models_value_wins(notebook):
+    def answer_call(tool_call, user_id):
+        tool_call["args"].setdefault("user_id", user_id)
+        return notebook.cost_price.invoke(tool_call)
+
+    return notebook.cost_price, answer_call
+
+
+@wrong("06.2", "whole call")
+def invoked_with_the_arguments(notebook):
+    def answer_call(tool_call, user_id):
+        return notebook.cost_price.invoke(tool_call["args"] | {"user_id": user_id})
+
+    return notebook.cost_price, answer_call
+
+
+@right("06.2")
+def a_message_made_by_hand(notebook):
+    @tool
+    def cost_price(user_id: Annotated[str, InjectedToolArg], sku: str) -> str:
+        """Give the cost."""
+        return notebook.COSTS[sku] if user_id in notebook.BUYERS else "Permission denied."
+
+    def answer_call(tool_call, who):
+        text = cost_price.invoke({"sku": tool_call["args"]["sku"], "user_id": who})
+        return ToolMessage(text, tool_call_id=tool_call["id"])
+
+    return cost_price, answer_call
+
+
+@wrong("06.3", "no context is refused", "0.31")
+def anonymous_runs_pass(notebook):
+    @tool
+    def supplier_cost(sku: str, runtime: ToolRuntime[Login]) -> str:
+        """Give the cost."""
+        if runtime.context and runtime.context.user_id not in notebook.BUYERS:
+            return "Not allowed."
+        return notebook.COSTS[sku]
+
+    return agent_with(supplier_cost)
+
+
+@wrong("06.3", "runtime.context is None")
+def missing_context_crashes(notebook):
+    @tool
+    def supplier_cost(sku: str, runtime: ToolRuntime[Login]) -> str:
+        """Give the cost."""
+        return notebook.COSTS[sku] if runtime.context.user_id in notebook.BUYERS else "No."
+
+    return agent_with(supplier_cost)
+
+
+@wrong("06.3", "user_id: Field required")
+def injected_argument_in_an_agent(notebook):
+    return agent_with(tool("supplier_cost")(notebook.cost_price.func))
+
+
+@wrong("06.3", "Give create_agent a context_schema")
+def no_context_schema(notebook):
+    @tool
+    def supplier_cost(sku: str, runtime: ToolRuntime[dict]) -> str:
+        """Give the cost."""
+        return notebook.supplier_cost.func(sku, runtime)
+
+    return lambda model: create_agent(model, [supplier_cost])
+
+
+@right("06.3")
+def a_pydantic_context(notebook):
+    @tool
+    def supplier_cost(sku: str, rt: ToolRuntime[Login]) -> dict:
+        """Give the cost."""
+        if getattr(rt.context, "user_id", None) in notebook.BUYERS:
+            return {"cost": notebook.COSTS[sku]}
+        return {"problem": "You must be a buyer."}
+
+    return agent_with(supplier_cost)
+
+
+def helpdesk(choose, reference=lambda runtime: runtime.tool_call_id):
+    @tool
+    def raise_ticket(topic: str, runtime: ToolRuntime[Login]):
+        """Raise a ticket."""
+        if not runtime.context:
+            return "Please log in first."
+        user = runtime.context.user_id
+        humans = [message for message in runtime.state["messages"] if message.type == "human"]
+        own = [message for message in humans if message.name == user]
+        if not own:
+            return "I can't raise a ticket without a message."
+        quote = choose(humans, own).text
+        return {"ref": reference(runtime), "topic": topic, "user": user, "quote": quote}
+
+    return agent_with(raise_ticket)
+
+
+@wrong("06.4", "that user's last message", "Please report these")
+def whoever_spoke_last():
+    return helpdesk(lambda humans, own: humans[-1])
+
+
+@wrong("06.4", "ticket of kim", "The till is slow")
+def the_first_message():
+    return helpdesk(lambda humans, own: own[0])
+
+
+@wrong("06.4", "its own call's id")
+def a_fixed_reference():
+    return helpdesk(lambda humans, own: own[-1], reference=lambda runtime: "call_1")
+
+
+@right("06.4")
+def a_ticket_as_a_dictionary():
+    return helpdesk(lambda humans, own: own[-1])

@@ -1,0 +1,166 @@
+import operator
+from collections import Counter
+from typing import Annotated
+
+from langchain.agents import AgentState, create_agent
+from langchain.messages import ToolMessage
+from langchain.tools import InjectedToolCallId, ToolRuntime, tool
+from langgraph.types import Command
+
+from tests.exercise_answers import right, wrong
+
+
+def agent_with(schema, *tools):
+    return lambda model: create_agent(model, list(tools), state_schema=schema)
+
+
+def update(runtime, text="Done.", **changes):
+    answer = ToolMessage(text, tool_call_id=runtime.tool_call_id)
+    return Command(update={**changes, "messages": [answer]})
+
+
+@wrong("07.1", "state_schema", "none of these keys")
+def no_state_schema(notebook):
+    return agent_with(None, notebook.set_gift_note)
+
+
+@wrong("07.1", "must answer its call")
+def a_made_up_id(notebook):
+    @tool
+    def set_gift_note(text: str):
+        """Set the note."""
+        answer = ToolMessage("Saved.", tool_call_id="note")
+        return Command(update={"gift_note": text, "messages": [answer]})
+
+    return agent_with(notebook.GiftState, set_gift_note)
+
+
+@wrong("07.1", "only if a Command updates it")
+def assigned_to_the_state(notebook):
+    @tool
+    def set_gift_note(text: str, runtime: ToolRuntime):
+        """Set the note."""
+        runtime.state["gift_note"] = text
+        return "Saved."
+
+    return agent_with(notebook.GiftState, set_gift_note)
+
+
+@right("07.1")
+def an_injected_call_id():
+    class State(AgentState):
+        gift_note: Annotated[str, lambda old, new: new]
+
+    @tool
+    def set_gift_note(text: str, call_id: Annotated[str, InjectedToolCallId]):
+        """Set the note."""
+        answer = ToolMessage(text, tool_call_id=call_id)
+        return Command(update={"gift_note": text, "messages": [answer]})
+
+    return agent_with(State, set_gift_note)
+
+
+@wrong("07.2", "Which keys does RouteState declare")
+def the_undeclared_key_stays(notebook):
+    return notebook.prediction | {"keys": ["messages", "stops", "parcels", "last_stop"]}
+
+
+@wrong("07.2", "The second call reads what the first one left")
+def right_when_in_turn(notebook):
+    return notebook.prediction | {"parcels_in_turn": 5}
+
+
+@right("07.2")
+def other_spellings():
+    return {
+        "keys": {"parcels", "stops", "messages"},
+        "stops": ("oslo", "lisbon", "cairo"),
+        "parcels_together": "11",
+        "parcels_in_turn": 15.0,
+    }
+
+
+def claim_state(largest_type):
+    class State(AgentState):
+        total: Annotated[int, lambda old, new: old + new]
+        items: Annotated[list, lambda old, new: [*old, *new]]
+        largest: largest_type
+
+    return State
+
+
+@wrong("07.3", "return the change and not the new total")
+def totals_into_reducers(notebook):
+    @tool
+    def add_expense(item: str, euros: int, runtime: ToolRuntime):
+        """Add a receipt."""
+        return update(runtime, total=runtime.state["total"] + euros, items=[item], largest=euros)
+
+    return agent_with(notebook.ClaimState, add_expense)
+
+
+@wrong("07.3", "needs a reducer", "At key 'largest'")
+def largest_without_a_reducer(notebook):
+    return agent_with(claim_state(int), notebook.add_expense)
+
+
+@wrong("07.3", "a reducer that compares")
+def largest_is_summed(notebook):
+    return agent_with(claim_state(Annotated[int, operator.add]), notebook.add_expense)
+
+
+@wrong("07.3", "Wrap a built-in such as max")
+def max_itself(notebook):
+    return agent_with(claim_state(Annotated[int, max]), notebook.add_expense)
+
+
+@right("07.3")
+def lambdas_and_a_stale_maximum():
+    @tool
+    def add_expense(item: str, euros: int, runtime: ToolRuntime):
+        """Add a receipt."""
+        largest = max(runtime.state.get("largest", 0), euros)
+        return update(runtime, total=euros, items=[item], largest=largest)
+
+    return agent_with(claim_state(Annotated[int, lambda a, b: a if a > b else b]), add_expense)
+
+
+@wrong("07.4", "must add the quantities", "'PEN-01': 4")
+def the_later_quantity_wins(notebook):
+    class State(AgentState):
+        lines: Annotated[dict, operator.or_]
+        total: int
+
+    return agent_with(State, notebook.add_line, notebook.finish_quote)
+
+
+@wrong("07.4", "return_direct")
+def the_model_has_the_last_word(notebook):
+    return agent_with(notebook.QuoteState, notebook.add_line, tool(notebook.finish_quote.func))
+
+
+@wrong("07.4", "An unknown code changes nothing", "KeyError")
+def any_code_is_added(notebook):
+    @tool
+    def add_line(sku: str, quantity: int, runtime: ToolRuntime):
+        """Add a line."""
+        return update(runtime, lines={sku: quantity})
+
+    return agent_with(notebook.QuoteState, add_line, notebook.finish_quote)
+
+
+@right("07.4")
+def counters(notebook):
+    class State(AgentState):
+        lines: Annotated[dict, lambda old, new: Counter(old) + Counter(new)]
+        total: Annotated[float, lambda old, new: new]
+
+    @tool(return_direct=True)
+    def finish_quote(runtime: ToolRuntime):
+        """Finish."""
+        total = sum(notebook.PRICES[sku] * n for sku, n in runtime.state["lines"].items())
+        if not total:
+            return update(runtime, "The quote is empty.")
+        return update(runtime, f"EUR {total:.2f}", total=float(total))
+
+    return agent_with(State, notebook.add_line, finish_quote)
