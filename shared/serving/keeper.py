@@ -1,0 +1,46 @@
+"""`python keeper.py FOLDER COMMAND...` runs a command for as long as standard input is open.
+
+The system closes that pipe however the notebook's kernel ends, even when it is killed and can
+run no clean-up of its own. The command's processes and the folder then go too.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
+
+
+def kill_descendants() -> None:
+    processes = psutil.Process().children(recursive=True)
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, timeout=5)
+
+
+def main(folder: str, *command: str) -> None:
+    finished = threading.Event()
+
+    def finish_after(wait: Callable[[], object]) -> None:
+        try:
+            wait()
+        finally:
+            finished.set()
+
+    try:
+        process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL)
+        for wait in (process.wait, lambda: os.read(sys.stdin.fileno(), 1)):
+            threading.Thread(target=finish_after, args=(wait,), daemon=True).start()
+        finished.wait()
+    finally:
+        kill_descendants()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

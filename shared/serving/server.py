@@ -1,0 +1,122 @@
+"""Starting and stopping one server, so that nothing is left behind."""
+
+import atexit
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from IPython.core.getipython import get_ipython
+
+from shared.providers import PROVIDERS
+
+HOST = "127.0.0.1"
+START_SECONDS = 180
+_KEEPER = Path(__file__).with_name("keeper.py")
+
+_running = ExitStack()
+atexit.register(_running.close)
+
+
+class ServerError(RuntimeError):
+    """The server did not start. The message ends with its last output."""
+
+
+def start_server(
+    arguments: Sequence[str], files: Mapping[str, str], environment: Mapping[str, str]
+) -> str:
+    """Run `langgraph ARGUMENTS` on a free port, in a temporary folder that holds these files.
+
+    Returns the server's address. It runs until `stop_server()`, the next `start_server()`,
+    a failed notebook cell or the end of this process, whichever comes first.
+    """
+    stop_server()
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "langgraph_cli", *arguments, "--port", str(port)]
+    url = f"http://{HOST}:{port}"
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="course-server-"))
+        for name, text in files.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        keeper = subprocess.Popen(
+            [sys.executable, "-P", _KEEPER, folder, *command],
+            # Its banner cannot be written in a Windows code page.
+            env={**environment, "PYTHONUTF8": "1", "LOG_COLOR": "false"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            # Jupyter signals the kernel's whole group, which would end the keeper before its work.
+            start_new_session=True,
+        )
+        # Held in memory, because a log on disk could keep a secret.
+        output: deque[str] = deque(maxlen=40)
+        reader = threading.Thread(target=output.extend, args=(keeper.stdout,), daemon=True)
+        reader.start()
+        stack.callback(_stop, keeper, reader)
+        if problem := _wait_until_ready(url, keeper):
+            stack.close()
+            raise ServerError(f"{problem} Its last output:\n{_without_keys(output, environment)}")
+        _stop_when_a_cell_fails(stack)
+        _running.push(stack.pop_all())
+    return url
+
+
+def stop_server() -> None:
+    """End the server and delete its folder. Does nothing if none is running."""
+    _running.close()
+
+
+def _stop(keeper: subprocess.Popen[str], reader: threading.Thread) -> None:
+    assert keeper.stdin and keeper.stdout
+    keeper.stdin.close()
+    keeper.wait()
+    reader.join(timeout=5)
+    if not reader.is_alive():
+        keeper.stdout.close()
+
+
+def _wait_until_ready(url: str, keeper: subprocess.Popen[str]) -> str | None:
+    """What went wrong, if anything."""
+    deadline = time.monotonic() + START_SECONDS
+    with httpx2.Client(trust_env=False) as client:
+        while keeper.poll() is None:
+            with suppress(httpx2.TransportError):
+                if client.get(f"{url}/ok").is_success:
+                    return None
+            if time.monotonic() > deadline:
+                return f"The server did not answer within {START_SECONDS} seconds."
+            time.sleep(0.1)
+    return "The server stopped while starting."
+
+
+def _without_keys(lines: Sequence[str], environment: Mapping[str, str]) -> str:
+    text = "".join(lines)
+    for provider in PROVIDERS.values():
+        if key := environment.get(provider.key_name or ""):
+            text = text.replace(key, "[key hidden]")
+    return text
+
+
+def _stop_when_a_cell_fails(stack: ExitStack) -> None:
+    """Run All ends at a failed cell, and would never reach the cell that stops the server."""
+
+    def after_cell(result: Any) -> None:
+        if result is not None and not result.success:
+            stop_server()
+            print("A cell failed, so the server was stopped. Run the cell that starts it again.")
+
+    if shell := get_ipython():
+        shell.events.register("post_run_cell", after_cell)
+        stack.callback(shell.events.unregister, "post_run_cell", after_cell)
