@@ -44,12 +44,13 @@ def _tool(name: str, ran: list[str], label: str = "", **options: Any) -> BaseToo
     return StructuredTool.from_function(run, name=name, description=label or name, **options)
 
 
-def _offers(text: str, run: Run, *wanted: list[str]) -> Criterion:
+def _offers(text: str, run: Run, *wanted: list[str], given: str) -> Criterion:
     """The first requests of the run offer these tools, in any order."""
     offered = [sorted(names) for names in run.offered[: len(wanted)]]
     return criterion(
         text,
         offered == [sorted(names) for names in wanted],
+        given=given,
         expected=", then ".join(str(sorted(names)) for names in wanted),
         got=f"offered: {', then '.join(map(str, offered))}" if offered else run,
     )
@@ -128,16 +129,18 @@ def by_metadata(middleware: list[Any]) -> Criteria:
         calls = [call(name) for name in names]
         return run_agent(tools, calls, "Done.", context=user, middleware=middleware), ran
 
-    given = f"the model calls every tool; their metadata is {labels}"
+    tagged = "\n".join(f"{name}.metadata = {metadata}" for name, metadata in labels.items())
     for who, user, wanted in [
         ("a clerk", User("clerk"), ["view_rota"]),
         ("payroll", User("payroll"), ["view_rota", "view_wages"]),
         ("a missing context", None, []),
     ]:
         run, ran = play(user, *labels)
-        yield _offers(f"The tools offered for {who}", run, wanted)
-        if run.requests:
-            yield _runs(f"The tools that can run for {who}", run, ran, wanted, given)
+        yield _offers(f"The tools offered for {who}", run, wanted, given=tagged)
+        if not run.requests:
+            return
+        given = "the model calls every tool"
+        yield _runs(f"The tools that can run for {who}", run, ran, wanted, given)
     for kind, name in [("forbidden", "wipe_records"), ("unknown", "help")]:
         run, _ = play(User("clerk"), name)
         hidden = set(labels) - {"view_rota", name}
@@ -193,8 +196,9 @@ def by_stage(middleware: list[Any]) -> Criteria:
     purchase = ["check_out", "pay", "get_receipt"]
     run, ran = play(None, *purchase)
     offers = [["search_products", name] for name in purchase]
-    yield _offers("The offer follows the stage, which is not set at first", run, *offers)
-    yield _runs("A purchase can be completed", run, ran, purchase, ", then ".join(purchase))
+    given = f"the model calls {', then '.join(purchase)}"
+    yield _offers("The offer follows the stage, not set at first", run, *offers, given=given)
+    yield _runs("A purchase can be completed", run, ran, purchase, given)
     run, ran = play("browsing", "pay", "search_products")
     given = "the model calls pay, then search_products"
     yield _runs("Nobody pays while browsing", run, ran, ["search_products"], given)
@@ -208,7 +212,7 @@ def by_stage(middleware: list[Any]) -> Criteria:
             got=run,
         )
     run, ran = play("cancelled", "check_out")
-    yield _offers("An unknown stage is offered nothing", run, [])
+    yield _offers("An unknown stage is offered nothing", run, [], given="the stage 'cancelled'")
     yield _runs("An unknown stage can run nothing", run, ran, [], "the model calls check_out")
 
 
@@ -240,11 +244,11 @@ def suppliers(supplier_tools: Callable[..., Any]) -> Criteria:
     names = ["get_order", "order_paper", "order_ink", "order_glue"]
     chat = start(build, [call(name) for name in names], "Done.")
 
-    def ask(who: str, user: User | None, *labels: str) -> Criteria:
-        ran.clear()
-        run = chat.ask(context=user)
+    def judge(who: str, run: Run, *labels: str) -> Criteria:
         offered = ["get_order", *(label.split()[-1] for label in labels)]
-        yield _offers(f"The tools offered {who}", run, offered)
+        listed = {branch: [each.name for each in tools] for branch, tools in catalogue.items()}
+        given = f"the agent has get_order, and the catalogue is {listed}"
+        yield _offers(f"The tools offered {who}", run, offered, given=given)
         if run.requests:
             yield criterion(
                 f"The tools that run {who}",
@@ -254,16 +258,21 @@ def suppliers(supplier_tools: Callable[..., Any]) -> Criteria:
                 got=f"what ran: {', '.join(sorted(ran)) or 'nothing'}" if run.ok else run,
             )
 
-    yield from ask("in Oslo", User(branch="Oslo"), "Oslo's order_paper")
-    if not chat.built.ok:
+    def ask(branch: str | None) -> Run:
+        ran.clear()
+        return chat.ask(context=User(branch=branch) if branch else None)
+
+    first = ask("Oslo")
+    yield from judge("in Oslo", first, "Oslo's order_paper")
+    if not first.ok:
         return
-    yield from ask(
+    yield from judge(
         "in Lisbon, whose supplier also has a get_order",
-        User(branch="Lisbon"),
+        ask("Lisbon"),
         "Lisbon's order_paper",
         "Lisbon's order_ink",
     )
-    yield from ask("in a branch with no suppliers", User(branch="Cairo"))
-    yield from ask("with no context", None)
+    yield from judge("in a branch with no suppliers", ask("Cairo"))
+    yield from judge("with no context", ask(None))
     catalogue["Oslo"] = [_tool("order_glue", ran, "Oslo's order_glue")]
-    yield from ask("after the catalogue changes", User(branch="Oslo"), "Oslo's order_glue")
+    yield from judge("after the catalogue changes", ask("Oslo"), "Oslo's order_glue")
