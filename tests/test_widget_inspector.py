@@ -2,6 +2,7 @@ import asyncio
 import json
 import sys
 from enum import Enum
+from threading import Lock
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
@@ -235,3 +236,12 @@ def test_artifacts_direct_returns_and_pauses_are_named():
     bodies = [row.body for row in run(report)]
     assert bodies == ["The tool has return_direct=True.", "2 rows", "[1, 2]"]
     assert [(row.label, row.body) for row in run(ask)] == [("The tool paused the agent", "Sure?")]
+
+
+def test_an_artifact_that_cannot_be_saved_is_no_crash():
+    @tool(response_format="content_and_artifact")
+    def connect():
+        """Connect."""
+        return "Connected.", Lock()
+
+    assert [row.label for row in run(connect)] == ["The model reads", "Artifact"]

@@ -1,4 +1,5 @@
 import asyncio
+import html
 import sqlite3
 import time
 from contextlib import closing
@@ -6,7 +7,7 @@ from dataclasses import dataclass
 from threading import Event
 
 import pytest
-from langchain.agents import create_agent
+from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     before_model,
@@ -17,11 +18,12 @@ from langchain.tools import BaseTool, ToolRuntime, tool
 from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from shared import call, raw_call, scripted_model
 from shared.widgets.logic.conversation import NO_RESULT, Conversation, Crash, Progress, Request
 from shared.widgets.logic.pauses import Answer, AnswerError
+from shared.widgets.transcript import summary
 
 APPROVE, REJECT = Answer("approve"), Answer("reject")
 MODES = pytest.mark.parametrize("mode", ["batched", "per_call"])
@@ -186,6 +188,7 @@ def test_each_paused_call_gets_its_own_decision(start, paid, mode):
     edit, reject = Answer("edit", '{"amount": 20}'), Answer("reject", "Too late")
     chat.resume([APPROVE, edit, reject, Answer("respond", "Paid by hand")])
     assert sorted(paid) == [("kim", 1), ("kim", 20)]
+    assert list(chat.state) == ["messages"]
     assert "Too late" in results(chat)[2]
     assert (results(chat)[3], len(results(chat)), chat.paused) == ("Paid by hand", 4, False)
 
@@ -334,3 +337,17 @@ def test_an_agent_that_cannot_start_shows_its_own_error():
         )
         chat.send("Go")
     assert "does not support async" in events(chat, Crash)[0].text
+
+
+def test_the_state_shows_what_a_tool_wrote():
+    class Basket(AgentState):
+        items: list[str]
+
+    def add(runtime: ToolRuntime) -> Command:
+        """Add a pen."""
+        reply = ToolMessage("Added.", tool_call_id=runtime.tool_call_id)
+        return Command(update={"items": ["pen"], "messages": [reply]})
+
+    chat = Conversation(create_agent(scripted_model(call("add")), [add], state_schema=Basket))
+    chat.send("Go")
+    assert 'items = ["pen"]' in html.unescape(summary(chat))

@@ -157,13 +157,13 @@ def test_a_refused_edit_stays_in_its_box(unhurried):
     agent = create_agent(scripted_model(call("refund", amount=1)), [refund], middleware=[review])
     widget = playground(agent, question="Go")
     button(widget, "Send").click()
-    find(widget, w.ToggleButtons)[0].value = "edit"
+    button(widget, "Edit").click()
     find(widget, w.Textarea)[0].value = '{"amount": "all"}'
     button(widget, "Resume").click()
     assert "valid integer" in page(widget)
     assert [box.value for box in find(widget, w.Textarea)] == ['{"amount": "all"}']
     button(widget, "New thread").click()
-    assert (find(widget, w.ToggleButtons), button(widget, "Send").disabled) == ([], False)
+    assert (find(widget, w.Textarea), button(widget, "Send").disabled) == ([], False)
 
 
 def test_all_text_is_escaped(unhurried):
@@ -184,7 +184,7 @@ def test_all_text_is_escaped(unhurried):
     chat = playground(create_agent(model, [echo]), question=MARKUP)
     button(chat, "Send").click()
     pages = [page(inspector), page(stepper), page(chat)]
-    find(chat, w.ToggleButtons)[0].value = "approve"
+    button(chat, "Approve").click()
     button(chat, "Resume").click()
     assert "ValueError" in page(chat)
     for html in [*pages, page(chat)]:

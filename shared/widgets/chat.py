@@ -8,7 +8,8 @@ import ipywidgets as w
 
 from shared.display.view import Row, heading
 from shared.widgets import parts
-from shared.widgets.logic.conversation import Conversation, Progress, with_memory
+from shared.widgets.logic.conversation import Conversation, Progress
+from shared.widgets.logic.memory import with_memory
 from shared.widgets.logic.pauses import AnswerError, Question
 from shared.widgets.pause_form import QuestionForm
 from shared.widgets.transcript import summary, transcript

@@ -67,7 +67,7 @@ class _Inspector:
 
     def choose(self) -> None:
         schema = self.schemas[self.choice.index]
-        text = parts.scrolling(pre(pretty(schema), fold=False), 400)
+        text = parts.scrolling(pre(pretty(schema), fold=False), 450)
         self.schema.value = panel(heading("The model receives") + text, "model")
         self.fields = fields(schema.get("parameters", {}))
         width = min(24, max((len(field.label) for field in self.fields), default=0) + 3)

@@ -19,10 +19,8 @@ _STYLE = """<style>
 .course-widget .widget-html pre { font: 14px/1.3 var(--jp-code-font-family, monospace); }
 .course-widget textarea { font-family: var(--jp-code-font-family, monospace); }
 .course-widget .widget-box { overflow: visible; }
-.course-widget .widget-toggle-buttons .widget-toggle-button { width: 6.5em; }
-.course-widget .widget-toggle-button.mod-active {
-  background: var(--jp-brand-color1, #1976d2); color: var(--jp-ui-inverse-font-color1, white);
-}
+.course-widget .jupyter-button.mod-primary { background: #1565c0; color: white; }
+.course-widget .widget-dropdown > select { appearance: auto; background-image: none; }
 </style>"""
 
 

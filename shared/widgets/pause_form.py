@@ -20,9 +20,9 @@ _PROMPTS = {
 class QuestionForm:
     def __init__(self, question: Question, label: str) -> None:
         plain = question.kind == "plain"
-        options = [(choice.capitalize(), choice) for choice in question.choices]
-        self._choice = w.ToggleButtons(options=options, value=None)
-        self._choice.observe(lambda _: self._show_box(), "value")
+        # Not ToggleButtons: while the kernel is busy the browser holds back a second change of
+        # value, so Resume could overtake a switch from Approve to Reject. Clicks stay in order.
+        self._buttons = {choice: self._button(choice) for choice in question.choices}
         self._boxes = {
             choice: w.Textarea(
                 compact(question.args) if choice == "edit" else "",
@@ -36,14 +36,23 @@ class QuestionForm:
         }
         note = "Approve sends True, Reject sends False" if plain else ""
         text = parts.open_rows([Row(label, question.text, note, "warning")])
-        children = [parts.html(value=parts.scrolling(text, 160)), self._choice]
+        buttons = w.HBox([*self._buttons.values()], layout={"flex_flow": "row wrap"})
+        children = [parts.html(value=parts.scrolling(text, 160)), buttons]
         self.widget: Any = w.VBox([*children, *self._boxes.values()]).add_class("course-question")
-        self._show_box()
+        self._choose(None)
 
     def answer(self) -> Answer:
-        box = self._boxes.get(self._choice.value)
-        return Answer(self._choice.value, box.value if box else "")
+        box = self._boxes.get(self._choice or "")
+        return Answer(self._choice, box.value if box else "")
 
-    def _show_box(self) -> None:
+    def _button(self, choice: str) -> Any:
+        button = w.Button(description=choice.capitalize(), layout={"width": "6.5em"})
+        button.on_click(lambda _: self._choose(choice))
+        return button
+
+    def _choose(self, chosen: str | None) -> None:
+        self._choice = chosen
+        for choice, button in self._buttons.items():
+            button.button_style = "primary" if choice == chosen else ""
         for choice, box in self._boxes.items():
-            parts.shown(box, choice == self._choice.value)
+            parts.shown(box, choice == chosen)

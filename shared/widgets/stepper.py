@@ -25,12 +25,12 @@ def loop_stepper(
 
 class _Stepper:
     def __init__(self, loop: Loop, question: str) -> None:
-        self.loop = loop
+        self.loop, self.working = loop, False
         self.actions = parts.Actions(self.refresh)
         layout = {"flex": "1 1 auto", "width": "auto"}
         self.question = w.Text(question, placeholder="Type a question", layout=layout)
         self.question.observe(lambda _: self.restart(), "value")
-        self.step = self.actions.button("", loop.step, main=True)
+        self.step = self.actions.button("", self.advance, main=True)
         self.step.layout.min_width = "11em"
         self.again = self.actions.button("Restart", self.restart)
         self.status = parts.html("course-status")
@@ -45,16 +45,27 @@ class _Stepper:
         )
         self.restart()
 
+    def advance(self) -> None:
+        self.working = self.loop.next != "reply"
+        self.refresh()
+        try:
+            self.loop.step()
+        finally:
+            self.working = False
+
     def restart(self) -> None:
         self.loop.restart(self.question.value)
         self.refresh()
 
     def refresh(self) -> None:
         loop = self.loop
+        notice = None if self.working else loop.notice
         self.step.description, status = _words(loop)
+        if self.working:
+            status = heading("Working", "the reply or the results are on their way")
         self.step.disabled = self.actions.busy or loop.next is None
         self.again.disabled = self.actions.busy
-        self.status.value = parts.open_rows([loop.notice]) if loop.notice else panel(status)
+        self.status.value = parts.open_rows([notice]) if notice else panel(status)
         messages = trace(loop.messages).html if loop.messages else ""
         self.trace.value = heading("Trace") + parts.scrolling(messages, _HEIGHT, to_end=True)
         if loop.body:
@@ -81,7 +92,10 @@ def _words(loop: Loop) -> tuple[str, str]:
 
 def _body(body: Body, already_sent: int) -> str:
     """The body as valid JSON, with the messages last, since they are the part that grows."""
-    rest = "".join(f"{compact(k)}: {compact(v)},\n" for k, v in body.items() if k != "messages")
+    settings = {key: value for key, value in body.items() if key not in ("messages", "tools")}
+    rest = "".join(f"{compact(key)}: {compact(value)}, " for key, value in settings.items()) + "\n"
+    if "tools" in body:
+        rest += '"tools": [\n  ' + ",\n  ".join(map(compact, body["tools"])) + "],\n"
     blocks = [pre(f'{{{rest}"messages": [', fold=False)]
     for number, message in enumerate(body["messages"], start=1):
         line = pre(compact(message) + ("," if number < len(body["messages"]) else ""), fold=False)

@@ -9,14 +9,12 @@ from uuid import uuid4
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import is_invalid_resume
 from langgraph.graph import END
-from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from shared.widgets.logic.json_text import readable
+from shared.widgets.logic.memory import with_memory
 from shared.widgets.logic.pauses import Answer, AnswerError, Question, questions, resume_values
 from shared.widgets.logic.running import FAILURES, describe, wait_for
 
@@ -48,17 +46,6 @@ class Crash:
 
 
 Event = BaseMessage | Request | Progress | Resumed | Crash
-
-
-def with_memory(agent: Any) -> Any:
-    """The agent if its checkpointer will serve, or else a copy that has one."""
-    if not isinstance(agent, Pregel):
-        raise TypeError(f"Expected an agent from create_agent(), not a {type(agent).__name__}.")
-    saver = agent.checkpointer
-    # An async saver waits on the kernel's loop, which is itself waiting for the click to end.
-    if isinstance(saver, BaseCheckpointSaver) and not hasattr(saver, "loop"):
-        return agent
-    return agent.copy({"checkpointer": InMemorySaver()})
 
 
 class Conversation:
@@ -138,7 +125,8 @@ class Conversation:
             self._take_state(data)
 
     def _take_state(self, values: Mapping[str, Any]) -> None:
-        self.state = {key: value for key, value in values.items() if key != "__interrupt__"}
+        # What invoke() would return, without the keys that middleware keeps to itself.
+        self.state = {key: values[key] for key in self._agent.output_channels if key in values}
         for message in values.get("messages", ()):
             if message.id in self._positions:
                 self.events[self._positions[message.id]] = message

@@ -1,0 +1,43 @@
+"""Give an agent a checkpointer without changing it, or what it is able to do."""
+
+from typing import Any
+from uuid import uuid4
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel import Pregel
+
+
+def with_memory(agent: Any) -> Any:
+    """The agent if its checkpointer will serve, or else a copy that has one."""
+    if not isinstance(agent, Pregel):
+        raise TypeError(f"Expected an agent from create_agent(), not a {type(agent).__name__}.")
+    saver = agent.checkpointer
+    # An async saver waits on the kernel's loop, which is itself waiting for the click to end.
+    if isinstance(saver, BaseCheckpointSaver) and not hasattr(saver, "loop"):
+        return agent
+    return agent.copy({"checkpointer": InMemorySaver(serde=_Shelf())})
+
+
+class _Shelf:
+    """Keeps objects as they are, since an agent with no checkpointer may hold any kind."""
+
+    def __init__(self) -> None:
+        self._kept: dict[bytes, Any] = {}
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        ticket = uuid4().bytes
+        self._kept[ticket] = _copy_containers(obj)
+        return "shelf", ticket
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        return _copy_containers(self._kept[data[1]])
+
+
+def _copy_containers(value: Any) -> Any:
+    # The graph goes on changing its own lists and dicts after it has saved them.
+    if type(value) is dict:
+        return {key: _copy_containers(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_copy_containers(item) for item in value]
+    return value
