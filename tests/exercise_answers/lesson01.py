@@ -103,6 +103,25 @@ def sentences(notebook):
     return top_up
 
 
+@right("01.3")
+def terse_description(notebook):
+    return tool(notebook.reorder_quantity.func, description="Calculate reorder quantity.")
+
+
+@wrong("01.3", "an English sentence")
+def description_the_check_cannot_read(notebook):
+    return tool(notebook.reorder_quantity.func, description="计算需要补货的数量。")
+
+
+@wrong("01.4", "in English")
+def descriptions_the_check_cannot_read(notebook):
+    tools = [
+        tool(notebook.opening_hours.func, description="查询某一天的营业时间。"),
+        tool(notebook.delivery_time.func, description="查询送到某个城市需要几天。"),
+    ]
+    return lambda model: create_agent(model, tools, system_prompt="You work for Paper Moon.")
+
+
 @wrong("01.4", "no system prompt")
 def no_system_prompt(notebook):
     return lambda model: create_agent(model, [notebook.opening_hours, notebook.delivery_time])

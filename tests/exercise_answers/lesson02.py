@@ -83,6 +83,11 @@ def longer_but_no_clearer(notebook):
     return redescribed(notebook, "Euros, at most 100.", "A valid EU code.", "A full date.")
 
 
+@wrong("02.2", "how a country is written")
+def another_iso_code(notebook):
+    return redescribed(notebook, "Cents.", "Three-letter ISO code", "2026-01-31")
+
+
 @right("02.2")
 def examples_only(notebook):
     return redescribed(notebook, "1250 means 12.50 EUR.", "Like 'PT'.", "e.g. 2026-12-24")
@@ -232,6 +237,14 @@ def limits_in_words_and_no_default(notebook):
         return notebook.send_booking(city, parcels, service, hour)
 
     return book_courier
+
+
+@wrong("02.5", "defaults that it is shown", "a type that allows that value")
+def default_that_the_type_refuses(notebook):
+    class Booking(notebook.book_courier.args_schema):
+        hour: int = Field(None, ge=8, le=17, description="When.")
+
+    return tool(notebook.book_courier.func, args_schema=Booking)
 
 
 @right("02.5")

@@ -79,6 +79,11 @@ def no_bound(notebook):
     return loop(notebook, rounds=1000)
 
 
+@wrong("04.2", "it returned None\n", "requests sent: 5")
+def one_request_too_many(notebook):
+    return loop(notebook, rounds=5)
+
+
 @wrong("04.2", "no ready-made agent")
 def with_create_agent(notebook):
     def answer_question(model, question):

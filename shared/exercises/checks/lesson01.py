@@ -151,11 +151,11 @@ def reorder(answer: BaseTool) -> Criteria:
     )
     yield criterion(
         "The description says what the tool is for",
-        len(schema.description.split()) >= 4
+        len(schema.description.split()) >= 3
         and mentions_any(
             schema.description, "order", "stock", "shelf", "buy", "purchas", "target", "replenish"
         ),
-        expected="a sentence that would let a model tell this tool from the others",
+        expected="an English sentence that would let a model tell this tool from the others",
         got=f"the description is {schema.description!r}",
     )
     for text, code, target, quantity in [
@@ -225,7 +225,7 @@ def front_desk(build: Callable[[Any], Any]) -> Criteria:
         plain(hours) != plain(delivery)
         and mentions_any(hours, "open", "hour", "clos")
         and mentions_any(delivery, "deliver", "ship", "parcel", "arriv", "reach"),
-        expected="one about opening hours, and a different one about delivery",
+        expected="one about opening hours, and a different one about delivery, in English",
         got=f"opening_hours: {hours!r}\ndelivery_time: {delivery!r}",
     )
     results = [message.text for message in run.tool_messages]

@@ -127,8 +127,11 @@ def _gives_cents(schema: Schema) -> bool:
 
 def _gives_country_code(schema: Schema) -> bool:
     text = f"{description(schema, 'country')} {choices(schema, 'country') or ''}"
-    in_words = re.search(r"\b(two|2)[- ](\S+ )?(letter|char)|alpha-?2|\biso\b", plain(text))
-    return bool(in_words or re.search(r"\b(?!EU)[A-Z]{2}\b", text))
+    words = plain(text)
+    two_letters = re.search(r"\b(two|2)[- ](\S+ )?(letter|char)|alpha-?2", words)
+    other_code = re.search(r"\b(three|3)[- ](\S+ )?(letter|char|digit)|alpha-?3|numeric", words)
+    standard = re.search(r"\biso\b", words) and not other_code
+    return bool(two_letters or standard or re.search(r"\b(?!EU)[A-Z]{2}\b", text))
 
 
 def _gives_date_format(schema: Schema) -> bool:
@@ -379,5 +382,20 @@ def courier(answer: BaseTool) -> Criteria:
             ),
         ],
         lambda text, parts: _has_all(text, ["Courier confirmed", *parts]),
+    )
+    defaults = {
+        name: each["default"] for name, each in schema.parameters.items() if "default" in each
+    }
+    yield first_miss(
+        "A model may send the defaults that it is shown",
+        answer,
+        [
+            (
+                {"city": "Oslo", "parcels": 3} | defaults,
+                ["Courier confirmed", "standard", "any time"],
+            )
+        ],
+        _has_all,
+        advice="Each optional argument needs a default, and a type that allows that value.",
     )
     yield _never_booked(answer)

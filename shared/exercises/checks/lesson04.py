@@ -78,6 +78,11 @@ def _is_none(outcome: Outcome) -> bool:
     return outcome.ok and outcome.value is None
 
 
+def _ending(outcome: Outcome) -> str:
+    """For a function that may return None on purpose, so no missing `return` is suspected."""
+    return "it returned None" if _is_none(outcome) else repr(outcome)
+
+
 @exercise(
     "04.1",
     "Catch an invented order id",
@@ -113,7 +118,7 @@ def invented_id(order_id_in: Function) -> Criteria:
             plain(outcome.value) == plain(expected) if expected else _is_none(outcome),
             given=f"the e-mail {email!r}, and a call with order_id={order_id!r}",
             expected=expected,
-            got=outcome,
+            got=_ending(outcome),
         )
     replies: list[tuple[str, Any, str]] = [
         ("A call without an id gives None", call("get_order"), "a call with no arguments"),
@@ -210,7 +215,7 @@ def by_hand(answer_question: Function) -> Criteria:
         _is_none(outcome) and len(outcome.requests) == 4,
         given="a model that never stops calling get_order",
         expected="None, after 4 requests",
-        got=f"{outcome!r}\nrequests sent: {len(outcome.requests)}",
+        got=f"{_ending(outcome)}\nrequests sent: {len(outcome.requests)}",
     )
 
 
@@ -401,5 +406,6 @@ def on_budget(ask: Function) -> Criteria:
             _is_none(outcome) and len(outcome.requests) == 3 and len(ran) <= 2,
             given=f"budget=2, and a model that never stops calling {what}",
             expected="None, after 3 requests and at most 2 lookups",
-            got=f"{outcome!r}\nrequests sent: {len(outcome.requests)}\nlookups run: {len(ran)}",
+            got=f"{_ending(outcome)}\nrequests sent: {len(outcome.requests)}\n"
+            f"lookups run: {len(ran)}",
         )
