@@ -136,6 +136,8 @@ def test_a_tool_that_changes_things_is_not_called_unasked(question):
         (TEXT, "2 * (3 + 4)", "2 * (3 + 4)"),
         (INTEGER | {"minimum": 1}, "-5", -5),
         (INTEGER, "1,200", 1200),
+        (INTEGER, "10 pens", 10),
+        (TEXT | {"description": "An order id"}, "A1001 在哪里", "A1001"),
         (INTEGER, "many", "many"),
         (INTEGER, '"10"', "10"),
         ({"type": "number"}, "NaN", "NaN"),

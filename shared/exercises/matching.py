@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 
-_NUMBER = re.compile(r"(?<![\w.])(?<!\w-)-?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+_NUMBER = re.compile(r"(?<![\w.])(?<![^\W\d]-)-?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
 _ABSENCE = re.compile(
     r"\b(no|not|none|nothing|nobody|never|cannot|unable|unknown|unrecogni[sz]ed|unavailable"
     r"|unsupported|unlisted|invalid|missing|only|error|failed|sorry)\b|n't\b"

@@ -103,6 +103,8 @@ def _literal(text: str, parameter: Parameter | None) -> Any:
         text = f"[{text}]"
     if len(text) > 1 and text[0] + text[-1] in ("''", "“”", "‘’", "``"):
         return text[1:-1]
+    if parameter and parameter.kind in ("code", "number") and text[0] not in '"[{':
+        text = re.sub(r"(?<=\d)\s\D+$", "", text)  # The sentence goes on: "id=A1 por favor".
     is_string = parameter and parameter.kind not in ("number", "boolean", "object", "any", "choice")
     if parameter and text[0] not in '"[{' and (is_string or text in parameter.choices):
         return None if text == "null" else text
