@@ -158,7 +158,7 @@ def email(build: Callable[[Any], Any]) -> Criteria:
     ),
 )
 def vat(answer: BaseTool) -> Criteria:
-    prices = {
+    prices: dict[str, list[tuple[float, float, str]]] = {
         "It gives exactly two decimals": [(10, 25, "12.50"), (19.99, 7.5, "21.49")],
         "It rounds half a cent up": [
             (0.18, 25, "0.23"),
