@@ -25,7 +25,7 @@ def execute(
 ) -> None:
     """Run every cell in a fresh kernel of this interpreter. A cell's error is raised."""
     options = {"timeout": 300, "record_timing": False, "store_widget_state": False, **options}
-    client = NotebookClient(notebook, km=kernel_manager(), coalesce_streams=True, **options)
+    client = NotebookClient(notebook, km=kernel_manager(), **options)
     # At its usual level, each kernel logs a warning about its unencrypted local sockets.
     client.extra_arguments = ["--IPKernelApp.log_level=ERROR"]
     client.execute(cwd=str(folder), env=dict(environment), cleanup_kc=True)

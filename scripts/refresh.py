@@ -30,6 +30,19 @@ def normalise(notebook: NotebookNode) -> None:
         if "widget" in tags:
             # A stored widget is only a random id that points into a kernel that is gone.
             cell.outputs = []
+        elif cell.cell_type == "code":
+            cell.outputs = _joined(cell.outputs)
+
+
+def _joined(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """Join printed text that timing cut apart. nbclient's own option moves it across displays."""
+    joined: list[NotebookNode] = []
+    for output in outputs:
+        if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:
+            joined[-1].text += output.text
+        else:
+            joined.append(output)
+    return joined
 
 
 def refresh(path: Path) -> bool:

@@ -317,6 +317,7 @@ def test_a_broken_lesson_does_not_break_another(monkeypatch, tmp_path):
         ("order A1200", 1200, False),
         ("PEN-01", 1, False),
         ("4.5", 5, False),
+        ("1-50", 50, True),
         ("[3,4]", 4, True),
     ],
 )

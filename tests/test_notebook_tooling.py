@@ -9,7 +9,11 @@ from nbformat.v4 import new_code_cell, new_notebook
 from scripts.refresh import refresh
 from shared.material import course_root
 
-CELL = "from shared import get_model, show\nshow(get_model().invoke('Hello'))"
+CELL = """from shared import get_model, show
+print("one", flush=True)
+print("two")
+show(get_model().invoke("Hello"))
+print("three")"""
 
 
 def test_refresh_is_stable_and_the_tests_compare_outputs_offline(tmp_path, server):
@@ -22,6 +26,8 @@ def test_refresh_is_stable_and_the_tests_compare_outputs_offline(tmp_path, serve
     nbformat.write(new_notebook(cells=[new_code_cell(CELL)]), intact)
 
     assert (refresh(intact), refresh(intact)) == (True, False)
+    outputs = nbformat.read(intact, 4).cells[0].outputs
+    assert [output.get("text") for output in outputs] == ["one\ntwo\n", None, "three\n"]
 
     edited.write_bytes(intact.read_bytes().replace(b"I am the offline", b"I am a live"))
     command = [sys.executable, "-m", "pytest", "-n0", "-rA"]
