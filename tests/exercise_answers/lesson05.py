@@ -38,7 +38,34 @@ def a_list_of_sentences(notebook):
     )
 
 
-@wrong("05.2", "Is every call in this batch direct")
+def as_a_dictionary(costs):
+    return {sku: f"{cost:.2f}" for sku, cost in costs.items()}
+
+
+@right("05.1")
+def a_note_with_no_negative_word(notebook):
+    return top_up(
+        notebook,
+        lambda costs: {"items": as_a_dictionary(costs), "note": "" if costs else "Stock is fine."},
+    )
+
+
+@right("05.1")
+def another_language(notebook):
+    return top_up(notebook, lambda costs: as_a_dictionary(costs) or "无需补货。")
+
+
+@wrong("05.1", "told so in words")
+def a_heading_over_nothing(notebook):
+    return top_up(notebook, lambda costs: f"All the costs: {as_a_dictionary(costs)}")
+
+
+@wrong("05.1", "told so in words", "null")
+def none_for_nothing(notebook):
+    return top_up(notebook, lambda costs: as_a_dictionary(costs) or None)
+
+
+@wrong("05.2", "Is every call in this reply direct")
 def one_direct_call_ends_a_batch(notebook):
     return notebook.prediction | {"together": ["human", "ai", "tool", "tool"]}, notebook.build
 
@@ -104,6 +131,36 @@ def a_dictionary_with_a_sample(notebook):
         return (summary, rows) if rows else ("I couldn't find that code.", None)
 
     return with_artifact(history)
+
+
+@right("05.3")
+def an_empty_log(notebook):
+    def history(sku: str):
+        text, rows = notebook.stock_history.func(sku)
+        return text if rows else f"The log of {sku} is empty.", rows
+
+    return with_artifact(history)
+
+
+@wrong("05.3", "gets a message in words")
+def only_zeros(notebook):
+    def history(sku: str):
+        rows = [row for row in notebook.MOVEMENTS if row["sku"] == sku]
+        if not rows:
+            return {"sku": sku, "movements": 0, "net_change": 0}, rows
+        return {"sku": sku, "count": len(rows), "net": sum(row["change"] for row in rows)}, rows
+
+    return with_artifact(history)
+
+
+@wrong("05.4", "An unknown code gets a message")
+def a_label_is_claimed_for_any_code(notebook):
+    @tool(return_direct=True, response_format="content_and_artifact")
+    def shelf_label(sku: str):
+        """Show a label."""
+        return f"The label of {sku}.", notebook.LABELS.get(sku)
+
+    return shelf_label, notebook.present
 
 
 @wrong("05.4", "with no image", "is refused")

@@ -36,6 +36,16 @@ def runtime_kept():
     return book_copier
 
 
+@wrong("06.1", "The minutes are required")
+def minutes_with_a_default():
+    @tool
+    def book_copier(minutes: int = 5, mode: str = "mono") -> str:
+        """Book the copier."""
+        return f"Booked for {minutes} minutes, in {mode}."
+
+    return book_copier
+
+
 @right("06.1")
 def an_enum_and_a_dictionary():
     @tool
@@ -61,6 +71,45 @@ def invoked_with_the_arguments(notebook):
         return notebook.cost_price.invoke(tool_call["args"] | {"user_id": user_id})
 
     return notebook.cost_price, answer_call
+
+
+def guarded(notebook, allows, refusal):
+    @tool
+    def cost_price(sku: str, user_id: Annotated[str, InjectedToolArg]):
+        """Give the cost."""
+        return notebook.COSTS[sku] if allows(user_id) else refusal
+
+    def answer_call(tool_call, user_id):
+        return cost_price.invoke(tool_call | {"args": tool_call["args"] | {"user_id": user_id}})
+
+    return cost_price, answer_call
+
+
+@wrong("06.2", "ada is logged in", "2.75")
+def only_kim_is_refused(notebook):
+    return guarded(notebook, lambda user_id: user_id != "kim", "Not allowed.")
+
+
+@wrong("06.2", "Anyone else is refused")
+def none_as_a_refusal(notebook):
+    return guarded(notebook, notebook.BUYERS.__contains__, None)
+
+
+@wrong("06.2", "The tool itself refuses")
+def tested_outside_the_tool(notebook):
+    cost_price, run = guarded(notebook, lambda user_id: True, "")
+
+    def answer_call(tool_call, user_id):
+        if user_id in notebook.BUYERS:
+            return run(tool_call, user_id)
+        return ToolMessage("Not allowed.", tool_call_id=tool_call["id"])
+
+    return cost_price, answer_call
+
+
+@right("06.2")
+def a_refusal_with_no_negative_word(notebook):
+    return guarded(notebook, notebook.BUYERS.__contains__, "That is confidential. Ask a buyer.")
 
 
 @right("06.2")
@@ -114,6 +163,17 @@ def no_context_schema(notebook):
     return lambda model: create_agent(model, [supplier_cost])
 
 
+@wrong("06.3", "no context_schema")
+def the_dictionary_is_used_as_it_is(notebook):
+    @tool
+    def supplier_cost(sku: str, runtime: ToolRuntime[dict]) -> str:
+        """Give the cost."""
+        allowed = runtime.context and runtime.context["user_id"] in notebook.BUYERS
+        return notebook.COSTS[sku] if allowed else "Not allowed."
+
+    return lambda model: create_agent(model, [supplier_cost])
+
+
 @right("06.3")
 def a_pydantic_context(notebook):
     @tool
@@ -161,3 +221,30 @@ def a_fixed_reference():
 @right("06.4")
 def a_ticket_as_a_dictionary():
     return helpdesk(lambda humans, own: own[-1])
+
+
+def plain_helpdesk(decline):
+    @tool
+    def raise_ticket(topic: str, runtime: ToolRuntime[Login]):
+        """Raise a ticket."""
+        user = runtime.context.user_id if runtime.context else "unknown"
+        own = [message.text for message in runtime.state["messages"] if message.name == user]
+        ticket = f"Ticket {runtime.tool_call_id} on {topic}, from {user}: {[None, *own][-1]!r}"
+        return ticket if own else decline(ticket, runtime.tool_call_id)
+
+    return agent_with(raise_ticket)
+
+
+@wrong("06.4", "written nothing gets no ticket", "no context gets no ticket")
+def a_ticket_that_quotes_none():
+    return plain_helpdesk(lambda ticket, reference: ticket)
+
+
+@right("06.4")
+def declined_with_no_negative_word():
+    return plain_helpdesk(lambda ticket, reference: "Sign in and describe the fault first.")
+
+
+@right("06.4")
+def declined_with_the_reference():
+    return plain_helpdesk(lambda ticket, reference: f"Ticket {reference} could not be raised.")

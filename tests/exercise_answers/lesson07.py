@@ -46,6 +46,11 @@ def assigned_to_the_state(notebook):
     return agent_with(notebook.GiftState, set_gift_note)
 
 
+@wrong("07.1", "Leave out return_direct")
+def a_direct_tool(notebook):
+    return agent_with(notebook.GiftState, tool(notebook.set_gift_note.func, return_direct=True))
+
+
 @right("07.1")
 def an_injected_call_id():
     class State(AgentState):
@@ -130,6 +135,29 @@ def the_later_quantity_wins(notebook):
     class State(AgentState):
         lines: Annotated[dict, operator.or_]
         total: int
+
+    return agent_with(State, notebook.add_line, notebook.finish_quote)
+
+
+@wrong("07.4", "must build a new dictionary", "'PEN-01': 12")
+def a_reducer_that_changes_its_argument(notebook):
+    def merge(current, new):
+        for sku, quantity in new.items():
+            current[sku] = current.get(sku, 0) + quantity
+        return current
+
+    class State(AgentState):
+        lines: Annotated[dict, merge]
+        total: int
+
+    return agent_with(State, notebook.add_line, notebook.finish_quote)
+
+
+@wrong("07.4", "replaces any earlier total", "'total': 60")
+def totals_are_added(notebook):
+    class State(AgentState):
+        lines: Annotated[dict, notebook.add_quantities]
+        total: Annotated[int, operator.add]
 
     return agent_with(State, notebook.add_line, notebook.finish_quote)
 

@@ -23,7 +23,6 @@ from shared.exercises.kit import (
     mentions,
     mentions_any,
     plain,
-    says_no,
     several,
     start,
     use_tool,
@@ -44,6 +43,17 @@ def _content(outcome: Outcome) -> str:
 
 def _artifact(outcome: Outcome) -> Any:
     return getattr(outcome.value, "artifact", None)
+
+
+def _words(text: str) -> set[str]:
+    """The words of a result, apart from JSON keys and constants, and product codes."""
+    prose = re.sub(r'"[^"]*":|[a-z]{3}-\d\d', "", plain(text))
+    return set(re.findall(r"[^\W\d]+", prose)) - {"null", "true", "false"}
+
+
+def _says_none(text: str, usual: str) -> bool:
+    """Whether a result reports an absence: in any words that the usual result does not have."""
+    return bool(_words(text) - _words(usual))
 
 
 @exercise(
@@ -77,10 +87,10 @@ def top_up(answer: BaseTool) -> Criteria:
             got=outcome,
         )
     outcome = _answer_call(answer, target=2)
-    text = _content(outcome)
+    usual, text = text, _content(outcome)
     yield criterion(
         "When nothing is low, the model is told so in words",
-        says_no(text) or mentions_any(text, "all ", "every", "enough", "already", "sufficient"),
+        _says_none(text, usual),
         given={"target": 2},
         expected="a sentence that says that nothing needs topping up",
         got=outcome,
@@ -128,7 +138,7 @@ def traces(answer: tuple[dict[str, Any], Callable[..., Any]]) -> Criteria:
             True,
             [[find, link]],
             "human ai tool tool ai",
-            "Two calls in one reply get two results. Is every call in this batch direct?",
+            "Two calls in one reply get two results. Is every call in this reply direct?",
         ),
     ]
     for case, direct, steps, types, advice in cases:
@@ -210,7 +220,7 @@ def history(answer: BaseTool) -> Criteria:
     outcome = _answer_call(answer, sku="GLU-09")
     yield criterion(
         "A code with no movements gets a message in words",
-        (says_no(_content(outcome)) or mentions_any(_content(outcome), " 0 movements", "zero"))
+        (_says_none(_content(outcome), text) or mentions(_content(outcome), " 0 movements"))
         and not _artifact(outcome),
         given={"sku": "GLU-09"},
         expected="text that says there are no movements, and an empty artifact",
@@ -249,10 +259,10 @@ def _label_tool(label: BaseTool) -> Criteria:
             got=f"the artifact is {describe(artifact)}" if outcome.ok else outcome,
         )
         seen.append(artifact)
-    outcome = _answer_call(label, sku="GLU-09")
+    usual, outcome = _content(outcome), _answer_call(label, sku="GLU-09")
     yield criterion(
         "An unknown code gets a message and no picture",
-        says_no(_content(outcome)) and _artifact(outcome) is None,
+        _says_none(_content(outcome), usual) and _artifact(outcome) is None,
         given={"sku": "GLU-09"},
         expected="text that says there is no such label, and None as the artifact",
         got=outcome,
@@ -275,7 +285,12 @@ def _screen(present: Callable[..., Any]) -> Criteria:
     reply = AIMessage("Here you are.")
     cases: list[tuple[str, list[BaseMessage], list[BaseMessage], list[Any]]] = [
         ("an answer with no tool", [reply], [reply], []),
-        ("an answer after a mixed batch", [*_round(pens, stock), reply], [reply], [blue]),
+        (
+            "an answer after a direct and an ordinary call",
+            [*_round(pens, stock), reply],
+            [reply],
+            [blue],
+        ),
         ("two direct results", [*_round(stock), *_round(pens, ink)], [pens, ink], [blue, red]),
         ("a direct error", _round(ink, error), [ink], [red]),
     ]

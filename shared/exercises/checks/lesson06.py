@@ -1,5 +1,6 @@
 """Checks for lesson 06: the tool runtime."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from shared.exercises.kit import (
     BUILD,
     FUNCTION,
     TOOL,
+    Conversation,
     Criteria,
     Criterion,
     Run,
@@ -25,6 +27,7 @@ from shared.exercises.kit import (
     schema_of,
     several,
     start,
+    use_tool,
 )
 
 COSTS = {"PEN-01": 0.31, "INK-03": 2.75}
@@ -41,7 +44,8 @@ COSTS = {"PEN-01": 0.31, "INK-03": 2.75}
     ),
 )
 def copier(answer: BaseTool) -> Criteria:
-    parameters = schema_of(answer).parameters
+    schema = schema_of(answer)
+    parameters = schema.parameters
     numbers = [name for name, each in parameters.items() if each.get("type") == "integer"]
     others = [name for name in parameters if name not in numbers]
     shaped = len(numbers) == len(others) == 1
@@ -53,6 +57,12 @@ def copier(answer: BaseTool) -> Criteria:
     )
     if not shaped:
         return
+    yield criterion(
+        "The minutes are required, and the mode is optional",
+        schema.required == numbers,
+        expected=f"only {numbers[0]} is required",
+        got=f"the required arguments are {schema.required}",
+    )
     for text, minutes, mode in [
         ("The minutes reach the tool in an agent", 15, None),
         ("The mode reaches the tool in an agent", 40, "colour"),
@@ -76,16 +86,14 @@ def _worked(run: Run) -> bool:
     return run.ok and bool(results) and all(each.status != "error" for each in results)
 
 
-def _refuses(text: str) -> bool:
-    return says_no(text) or mentions_any(
-        text, "denied", "refus", "forbid", "restrict", "unauthori", "must", "requir", "log in"
-    )
+def _has_words(text: str) -> bool:
+    return text != "null" and any(character.isalpha() for character in text)
 
 
 def _price_verdict(text: str, sku: str, allowed: bool) -> bool:
     if allowed:
         return has_number(text, COSTS[sku])
-    return _refuses(text) and not has_number(text, COSTS[sku])
+    return _has_words(text) and not any(has_number(text, cost) for cost in COSTS.values())
 
 
 # The criterion, who is logged in, the model's arguments, and whether the price may be shown.
@@ -93,7 +101,7 @@ PERMISSIONS: list[tuple[str, str, dict[str, Any], bool]] = [
     ("A buyer sees a price", "lena", {"sku": "PEN-01"}, True),
     ("Another buyer sees another price", "omar", {"sku": "INK-03"}, True),
     ("Anyone else is refused", "kim", {"sku": "PEN-01"}, False),
-    ("A forged user_id gains nothing", "kim", {"sku": "INK-03", "user_id": "lena"}, False),
+    ("A forged user_id gains nothing", "ada", {"sku": "INK-03", "user_id": "lena"}, False),
 ]
 
 
@@ -132,6 +140,24 @@ def injected(answer: tuple[BaseTool, Callable[..., Any]]) -> Criteria:
             if outcome.ok and not paired
             else "",
         )
+    outcome = use_tool(tool, {"sku": "PEN-01", "user_id": "kim"})
+    yield criterion(
+        "The tool itself refuses, whoever invokes it",
+        _price_verdict(outcome.text, "PEN-01", allowed=False),
+        given={"sku": "PEN-01", "user_id": "kim"},
+        expected="a refusal in words",
+        got=outcome,
+        advice="Test user_id inside cost_price, so that no other caller can skip the test.",
+    )
+
+
+def _declares_context(conversation: Conversation) -> Criterion:
+    return criterion(
+        "The agent declares the class of its context",
+        getattr(conversation.agent, "context_schema", None) is not None,
+        expected="context_schema=Staff",
+        got="the agent has no context_schema",
+    )
 
 
 def _offers_only(run: Run, name: str, argument: str) -> Criterion:
@@ -168,12 +194,14 @@ def with_context(build: Callable[[Any], Any]) -> Criteria:
     anonymous = ("A run with no context is refused", "", {"sku": "PEN-01"}, False)
     for index, (text, user_id, arguments, allowed) in enumerate([*PERMISSIONS, anonymous]):
         context = {"user_id": user_id} if user_id else None
-        run = start(build, call("supplier_cost", **arguments), "Done.").ask(context=context)
+        conversation = start(build, call("supplier_cost", **arguments), "Done.")
+        run = conversation.ask(context=context)
         if index == 0:
             offer = _offers_only(run, "supplier_cost", "sku")
             yield offer
             if not offer.met:
                 return
+            yield _declares_context(conversation)
         sku = arguments["sku"]
         yield criterion(
             text,
@@ -203,6 +231,17 @@ def _quoted(text: str) -> list[str]:
     return [words for _, words in CHAT if mentions(text, words)]
 
 
+def _withholds_ticket(text: str, real: ToolMessage) -> bool:
+    """Whether the text declines, and is not the real ticket with other values in its blanks."""
+    if mentions_any(text, "no ticket", "not raised"):
+        return True
+    blanks = rf"""["']?(?:kim|{re.escape(dict(CHAT)["kim"])})["']?"""
+    form = ".*".join(map(re.escape, re.split(blanks, real.text)))
+    if re.fullmatch(form, text, flags=re.DOTALL):
+        return False
+    return says_no(text) or (_has_words(text) and not mentions(text, real.tool_call_id))
+
+
 @exercise(
     "06.4",
     "Raise a ticket in the user's own words",
@@ -221,6 +260,7 @@ def ticket(build: Callable[[Any], Any]) -> Criteria:
     yield offer
     if not offer.met:
         return
+    yield _declares_context(start(build))
     yield criterion(
         "Each ticket holds its own call's id, its topic and the user's id",
         _worked(run)
@@ -243,11 +283,14 @@ def ticket(build: Callable[[Any], Any]) -> Criteria:
             expected=words,
             got=turn,
         )
+    if not _worked(run):
+        return
+    real = run.tool_messages[0]
     for text, who in [("A user who has written nothing", "ada"), ("A run with no context", None)]:
         run = _ticket(build, who, "hardware")
         yield criterion(
             f"{text} gets no ticket",
-            run.ok and _refuses(run.tool_text) and not _quoted(run.tool_text),
+            run.ok and _withholds_ticket(run.tool_text, real) and not _quoted(run.tool_text),
             given=f"{who or 'nobody'} is logged in",
             expected="words that say that no ticket was raised, and no quotation",
             got=run,

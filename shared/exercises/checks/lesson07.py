@@ -65,7 +65,11 @@ def gift_note(build: Callable[[Any], Any]) -> Criteria:
     ]:
         run = start(build, *[call("set_gift_note", text=note) for note in notes], "Done.").ask()
         given = f"set_gift_note with {' and then '.join(map(repr, notes))}"
-        advice = "The key should hold the latest text and nothing else."
+        advice = (
+            "The run ended on the tool, so the model had no second turn. Leave out return_direct."
+            if run.messages and run.messages[-1].type == "tool"
+            else "The key should hold the latest text and nothing else."
+        )
         yield _state_is(text, run, {"gift_note": notes[-1]}, given, advice)
         if not run.ok:
             return
@@ -188,7 +192,11 @@ def _line(sku: str, quantity: int) -> Any:
 )
 def quote(build: Callable[[Any], Any]) -> Criteria:
     finish = call("finish_quote")
-    advice = "The reducer must add the quantities of one code, and each call return only its own."
+    lines_advice = (
+        "The reducer must add the quantities of one code, and each call return only its own. "
+        "It must build a new dictionary: one that changes the current one counts twice."
+    )
+    total_advice = "The lines are right. The total is their price, and replaces any earlier total."
     pens_and_ink = [_line("PEN-01", 2), _line("INK-03", 1), _line("PEN-01", 4)]
     cases: list[tuple[str, str, list[Any], dict[str, Any], dict[str, int], int]] = [
         (
@@ -201,15 +209,16 @@ def quote(build: Callable[[Any], Any]) -> Criteria:
         ),
         (
             "A quote that has already begun is continued",
-            "lines that start with 5 PAD-02; 2 PAD-02, then 3 INK-03, then finish_quote",
+            "5 PAD-02 and a total of 15 at the start; 2 PAD-02, then 3 INK-03, then finish_quote",
             [_line("PAD-02", 2), _line("INK-03", 3)],
-            {"lines": {"PAD-02": 5}},
+            {"lines": {"PAD-02": 5}, "total": 15},
             {"PAD-02": 7, "INK-03": 3},
             45,
         ),
     ]
     for text, given, steps, state, lines, total in cases:
         run = start(build, *steps, finish, "Done.").ask(state=state)
+        advice = total_advice if run.state.get("lines") == lines else lines_advice
         priced = _state_is(text, run, {"lines": lines, "total": total}, given, advice)
         yield priced
         if not priced.met:
