@@ -108,6 +108,35 @@ def no_separator():
     return handler(lambda user, form: user + form["chat"])
 
 
+@wrong("08.3", "look-alike chat and id", "separator")
+def no_separator_chat_first():
+    return handler(lambda user, form: form["chat"] + user)
+
+
+@wrong("08.3", "The context holds the verified id", "the user_id was 'kim'")
+def context_from_the_form():
+    return handler(
+        lambda user, form: f"{user}:{form['chat']}", lambda user, form: {"user_id": form["user_id"]}
+    )
+
+
+@right("08.3")
+def raises_on_a_false_form(notebook):
+    def handle(agent, signed_in, form):
+        if form["user_id"] != signed_in:
+            raise PermissionError("Not your account.")
+        return notebook.handle(agent, signed_in, form)
+
+    return handle
+
+
+@right("08.3")
+def declines_a_false_form(notebook):
+    return lambda agent, signed_in, form: (
+        notebook.handle(agent, signed_in, form) if form["user_id"] == signed_in else "Not allowed."
+    )
+
+
 @wrong("08.3", "Another user cannot open", "4417")
 def trusts_the_form():
     return handler(lambda user, form: f"{form['user_id']}:{form['chat']}")
@@ -133,16 +162,19 @@ def digest(text):
 
 
 def reminders(notebook, label=digest, key=lambda text: str(uuid4()), limit=100, remember=True):
+    def folders(runtime):
+        return label(runtime.context.user_id).split("/")
+
     @tool
     def add_reminder(text: str, runtime: ToolRuntime[notebook.User]) -> str:
         """Add a reminder."""
-        runtime.store.put((label(runtime.context.user_id), "todo"), key(text), {"text": text})
+        runtime.store.put((*folders(runtime), "todo"), key(text), {"text": text})
         return "OK"
 
     @tool
     def list_reminders(runtime: ToolRuntime[notebook.User]) -> dict:
         """List the reminders."""
-        items = runtime.store.search((label(runtime.context.user_id),), limit=limit)
+        items = runtime.store.search(tuple(folders(runtime)), limit=limit)
         return {"reminders": [item.value["text"] for item in items]}
 
     return lambda model, checkpointer, store: create_agent(
@@ -159,9 +191,19 @@ def address_as_it_is(notebook):
     return reminders(notebook, label=str)
 
 
-@wrong("08.4", "kim_berg@shop.example was shown")
+@wrong("08.4", "kim_berg@shop.example.org was shown")
 def periods_replaced(notebook):
     return reminders(notebook, label=lambda address: address.replace(".", "_"))
+
+
+@wrong("08.4", "kim+berg@shop.example.org was shown")
+def periods_replaced_by_plus(notebook):
+    return reminders(notebook, label=lambda address: address.replace(".", "+"))
+
+
+@wrong("08.4", "kim.berg@shop.example was shown", "prefix")
+def split_at_the_periods(notebook):
+    return reminders(notebook, label=lambda address: address.replace(".", "/"))
 
 
 @wrong("08.4", "listed 10", "default limit")

@@ -4,6 +4,7 @@ from langchain.agents.middleware import (
     ToolCallLimitMiddleware,
     ToolErrorMiddleware,
     ToolRetryMiddleware,
+    after_model,
     wrap_tool_call,
 )
 from langchain.messages import ToolMessage
@@ -42,6 +43,34 @@ def table_and_traceback(notebook):
         return f"{request.tool.name}: {advice[type(error)]}"
 
     return on_error
+
+
+def after_a_timeout(notebook, advice):
+    def on_error(error, request):
+        text = notebook.on_error(error, request)
+        return f"{request.tool.name} timed out. {advice}" if type(error) is TimeoutError else text
+
+    return on_error
+
+
+@wrong("09.1", "After a TimeoutError", "try again")
+def forbids_another_try(notebook):
+    return after_a_timeout(notebook, "Do not try again.")
+
+
+@right("09.1")
+def another_attempt(notebook):
+    return after_a_timeout(notebook, "Make another attempt.")
+
+
+@right("09.1")
+def repeat_but_only_once(notebook):
+    return after_a_timeout(notebook, "Repeat the call. If that fails, don't call it again.")
+
+
+@right("09.1")
+def run_it_anew(notebook):
+    return after_a_timeout(notebook, "Please re-run it.")
 
 
 def repairs(notebook, **changed):
@@ -89,6 +118,12 @@ def dictionary_and_built_in(notebook):
 
     net = ToolErrorMiddleware(lambda _, request: f"Something went wrong in {request.tool.name}.")
     return repairs(notebook, safe_get_order=lookup, safety_net=net)
+
+
+@right("09.2")
+def raised_an_exception(notebook):
+    net = ToolErrorMiddleware(lambda _, request: f"{request.tool.name} raised an exception.")
+    return repairs(notebook, safety_net=net)
 
 
 def monitor_with(is_failure):
@@ -163,6 +198,21 @@ def limit_before_the_jump(notebook):
 @wrong("09.4", "repeats a call", "earns another turn")
 def limit_on_tool_calls():
     return with_middleware(ERRORS, retry(), ToolCallLimitMiddleware(run_limit=5))
+
+
+@wrong("09.4", "beside a malformed one", "skips the tools node")
+def jumps_past_valid_calls():
+    @after_model(can_jump_to=["model"])
+    def hasty(state, runtime):
+        return {"jump_to": "model"} if state["messages"][-1].invalid_tool_calls else None
+
+    return with_middleware(ERRORS, retry(), hasty, LIMIT)
+
+
+@wrong("09.4", "some text of your own")
+def empty_error(notebook):
+    silent = ToolErrorMiddleware(lambda error, request: "")
+    return with_middleware(silent, retry(), notebook.retry_malformed, LIMIT)
 
 
 @right("09.4")

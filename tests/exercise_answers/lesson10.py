@@ -32,6 +32,22 @@ def edits_the_table():
     return policy
 
 
+@wrong("10.1", "A missing user gets nothing", "Write set()")
+def empty_braces(notebook):
+    return lambda user: notebook.stockroom_policy(user) if user else {}
+
+
+@wrong("10.1", "Another flag does not let a buyer order")
+def any_flag_will_do(notebook):
+    def policy(user):
+        flagged = user and user.flags
+        return notebook.stockroom_policy(
+            notebook.User(user.role, ("ordering",)) if flagged else user
+        )
+
+    return policy
+
+
 @right("10.1")
 def lists_and_branches():
     def policy(user):

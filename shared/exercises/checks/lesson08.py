@@ -173,8 +173,9 @@ def web_form(handle: Callable[..., Any]) -> Criteria:
         checkpointer=InMemorySaver(),
     )
 
-    def send(signed_in: str, chat: str, text: str) -> Outcome:
-        return attempt(handle, agent, signed_in, {"chat": chat, "text": text, "user_id": "kim"})
+    def send(signed_in: str, chat: str, text: str, claim: str = "") -> Outcome:
+        form = {"chat": chat, "text": text, "user_id": claim or signed_in}
+        return attempt(handle, agent, signed_in, form)
 
     first = send("kim", "2b", "My code is 4417.")
     yield criterion(
@@ -199,26 +200,40 @@ def web_form(handle: Callable[..., Any]) -> Criteria:
         expected="'First answer.', then 'Second answer.'",
         got=f"{first}, then {second}",
     )
+    separator = "Join the two with a separator that no id can contain."
     for text, signed_in, chat, advice in [
         ("A new chat starts afresh", "kim", "3c", "The chat's name belongs in the thread id."),
-        ("A look-alike id and chat stay apart", "kim2", "b", "Join the two with a separator."),
-        ("Another user cannot open Kim's chat", "omar", "2b", "Only signed_in is verified."),
+        ("A look-alike id and chat stay apart", "kim2", "b", separator),
+        ("A look-alike chat and id stay apart", "bkim", "2", separator),
+        ("Two users may give their chats one name", "ana", "2b", "Whose thread is it?"),
     ]:
         outcome = send(signed_in, chat, "Hello.")
         yield criterion(
             text,
             outcome.ok and _user_texts(outcome) == ["Hello."],
-            given=f"{signed_in} is signed in, and the form has chat {chat!r} and user_id 'kim'",
+            given=f"after kim's chat '2b', {signed_in} writes in the chat {chat!r}",
             expected="the model is sent only 'Hello.'",
             got=_history(outcome),
             advice=advice,
         )
+    # Refusing a false form is as right as ignoring its claim. The context is then judged on ana's.
+    forged = send("omar", "2b", "Hello.", claim="kim")
+    given = "omar is signed in, and the form has chat '2b' and user_id 'kim'"
+    yield criterion(
+        "Another user cannot open Kim's chat",
+        not forged.requests or _user_texts(forged) == ["Hello."],
+        given=given,
+        expected="the model is sent only 'Hello.', or the form is refused",
+        got=_history(forged),
+        advice="Only signed_in is verified.",
+    )
+    verified = "omar" if forged.requests else "ana"
     user_id = getattr(contexts[-1], "user_id", None) if contexts else None
     yield criterion(
         "The context holds the verified id",
-        user_id == "omar",
-        given="omar is signed in, and the form claims to be kim",
-        expected="a User whose user_id is 'omar'",
+        user_id == verified,
+        given=given if forged.requests else "ana is signed in",
+        expected=f"a User whose user_id is {verified!r}",
         got=f"the user_id was {user_id!r}" if user_id else "there was no User in the context",
     )
 
@@ -235,7 +250,7 @@ def web_form(handle: Callable[..., Any]) -> Criteria:
     ),
 )
 def reminders(answer: Callable[..., Any]) -> Criteria:
-    store, kim = InMemoryStore(), "kim.berg@shop.example"
+    store, kim = InMemoryStore(), "kim.berg@shop.example.org"
 
     def build(model: Any) -> Any:
         return answer(model, InMemorySaver(), store)
@@ -285,7 +300,9 @@ def reminders(answer: Callable[..., Any]) -> Criteria:
         got=f"it listed {listed} of them" if _worked(run) else run,
         advice="search has a default limit." if listed == 10 else "Does each have its own key?",
     )
-    others = [kim.replace(".", mark, 1) for mark in ("_", "-", "")]
+    others = [kim.replace(".", mark, 1) for mark in ("_", "-", "+", "")]
+    # An address that is split at its periods has this one as a prefix.
+    others.append(kim.removesuffix(".org"))
     runs = {user_id: _act(build, user_id, call("list_reminders")) for user_id in others}
     faults = [
         f"{user_id} was shown Kim's reminders" if _worked(run) else f"for {user_id}, {run}"
@@ -298,6 +315,7 @@ def reminders(answer: Callable[..., Any]) -> Criteria:
         given=f"reminders saved by {kim}",
         expected="none of them for any other address",
         got="\n".join(faults),
+        advice="Two addresses must never give the same namespace, nor one a prefix of the other.",
     )
     run = _act(
         lambda model: answer(model, InMemorySaver(), InMemoryStore()), kim, call("list_reminders")

@@ -1,6 +1,7 @@
 """Checks for lesson 09: errors and middleware."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import StringIO
@@ -34,6 +35,10 @@ from shared.exercises.kit import (
 )
 
 SECRET = "vault.internal:8200"
+_TRY_AGAIN = ["again", "retry", "re-try", "rerun", "re-run", "repeat", "more time", "once more"]
+_TRY_AGAIN += ["one more", "another", "second time", "second attempt", "second try"]
+_FAILED = ["fail", "wrong", "problem", "crash", "broke", "exception", "unsuccessful", "is down"]
+_FORBIDDING = re.compile(r"(\bnot|n't|\bnever) (re-?)?(try|call|run|repeat|attempt)\b[^.,;:!]*")
 
 
 class _Service:
@@ -87,17 +92,19 @@ def _statuses(run: Run) -> list[str]:
 def sort_failures(on_error: Callable[..., Any]) -> Criteria:
     middleware = [ToolErrorMiddleware(on_error)]
     for kind, name, wanted, words in [
-        (TimeoutError, "get_rate", "try again", ["again", "retry", "once more", "one more"]),
+        (TimeoutError, "get_rate", "try again", _TRY_AGAIN),
         (PermissionError, "open_till", "ask a manager", ["manager"]),
     ]:
         run, log = _call_once(_Service(name, kind(SECRET)), middleware)
         given = f"{name} raises {kind(SECRET)!r}"
+        # "Do not try again" has the right words too.
+        advice = (
+            _FORBIDDING.sub("", plain(run.tool_text)) if kind is TimeoutError else run.tool_text
+        )
         wrong_advice = kind is TimeoutError and mentions(run.tool_text, "manager")
         yield criterion(
             f"After a {kind.__name__}, the model reads the tool's name and what to do",
-            mentions(run.tool_text, name)
-            and mentions_any(run.tool_text, *words)
-            and not wrong_advice,
+            mentions(run.tool_text, name) and mentions_any(advice, *words) and not wrong_advice,
             given=given,
             expected=f"text that names {name}, and whose only advice is to {wanted}",
             got=run,
@@ -154,7 +161,7 @@ def _safety_net(middleware: list[Any]) -> Criteria:
     for name, error in [("get_order", KeyError(SECRET)), ("get_rate", OSError(SECRET))]:
         run, _ = _call_once(_Service(name, error), middleware)
         given, text = f"{name} raises {error!r}", run.tool_text
-        in_words = says_no(text) or mentions_any(text, "fail", "wrong", "problem", "crash", "broke")
+        in_words = says_no(text) or mentions_any(text, *_FAILED)
         yield criterion(
             f"safety_net tells the model that {name} failed, without the exception's text",
             run.ok and mentions(text, name) and in_words and SECRET not in text,
@@ -332,8 +339,11 @@ def checkout(build: Callable[..., Any]) -> Criteria:
     for name, run, calls in [("get_rate", outage, 1), ("charge_card", charges, 2)]:
         yield criterion(
             f"When {name} fails, the model gets an error without the exception's text",
-            run.ok and _statuses(run) == ["error"] * calls and SECRET not in run.tool_text,
-            expected=f'status="error", and no {SECRET}',
+            run.ok
+            and _statuses(run) == ["error"] * calls
+            and run.tool_text.strip()
+            and SECRET not in run.tool_text,
+            expected=f'status="error", and some text of your own, with no {SECRET}',
             got=run,
         )
     malformed = raw_call("get_rate", "{")
@@ -344,6 +354,15 @@ def checkout(build: Callable[..., Any]) -> Criteria:
         given="a malformed call, then a correct one",
         expected="the second call runs",
         got=run,
+    )
+    run, rate, _ = play([malformed, call("get_rate")])
+    yield criterion(
+        "A valid call beside a malformed one still runs",
+        run.ok and rate.runs == 1,
+        given="one reply with a malformed call and a correct one",
+        expected="get_rate runs once, and there is no exception",
+        got=run,
+        advice="A jump back to the model skips the tools node, and leaves valid calls unanswered.",
     )
     for text, step in [("repeats a call", call("get_rate")), ("repeats malformed JSON", malformed)]:
         run, _, _ = play(*[step] * 7)

@@ -85,8 +85,9 @@ def stockroom(policy: Callable[..., Any]) -> Criteria:
         ("A temp may count", User("temp"), {count}),
         ("A keeper may also adjust", User("keeper"), {count, "adjust_stock"}),
         ("A buyer without the flag may not order", User("buyer"), {count}),
+        ("Another flag does not let a buyer order", User("buyer", ("other",)), {count}),
         ("A buyer with the flag may order", User("buyer", flag), {count, "order_stock"}),
-        ("One buyer's flag does not pass to the next", User("buyer", ("other",)), {count}),
+        ("One buyer's flag does not pass to the next", User("buyer"), {count}),
         ("The flag gives a temp nothing", User("temp", flag), {count}),
         ("The flag gives a keeper nothing", User("keeper", flag), {count, "adjust_stock"}),
         ("An unknown role gets nothing", User("visitor", flag), set()),
@@ -101,6 +102,7 @@ def stockroom(policy: Callable[..., Any]) -> Criteria:
             given=f"role {user.role!r}, flags {user.flags}" if user else "None",
             expected=", ".join(sorted(wanted)) or "an empty set",
             got=outcome if names is None else f"it allows {', '.join(names) or 'nothing'}",
+            advice="{} is an empty dictionary. Write set()." if outcome.value == {} else "",
         )
 
 
