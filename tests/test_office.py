@@ -34,12 +34,13 @@ QUESTION = {"messages": "Please help."}
 @pytest.fixture(scope="module")
 def lesson():
     names = run_cells("lesson15", code_cells("15_office_assistant"))
+    names.log.handlers.clear()
     yield names
     names.folder.cleanup()
 
 
 @pytest.fixture(params=["kit", "lesson"])
-def shop(request, tmp_path, caplog):
+def shop(request, tmp_path):
     """The two versions behind one face, each on a fresh database."""
     database = tmp_path / "shop.db"
     if request.param == "kit":
@@ -48,18 +49,15 @@ def shop(request, tmp_path, caplog):
             database=database,
             tools={each.name: each for each in office.BUSINESS_TOOLS},
             build=lambda model, **kw: office.build_office_agent(model, database=database, **kw),
-            incidents=lambda: [r.exc_info[1] for r in caplog.records if r.exc_info],
             refund_module=orders,
         )
     names = request.getfixturevalue("lesson")
     names.DATABASE = database
-    names.reset_database()
-    names.incidents.clear()
+    names.reset_refunds()
     return SimpleNamespace(
         database=database,
         tools={each.name: each for each in names.BUSINESS_TOOLS},
         build=names.build_with_refunds,
-        incidents=lambda: names.incidents,
         refund_module=names,
     )
 
@@ -220,13 +218,13 @@ def test_what_runs_is_what_is_offered(shop, run, user, allowed):
     assert not any(name in refusal for name in names)
 
 
-def test_a_crash_is_kept_for_us_and_not_shown_to_the_model(shop, run):
+def test_a_crash_is_kept_for_us_and_not_shown_to_the_model(shop, run, caplog):
     sql(shop, "DROP TABLE orders")
     state = run(shop.build(scripted_model(call("get_order", order_id="A1001"))), KIM)
     message = state["messages"][2]
     assert message.status == "error" and "try later" in message.text
     assert not any(word in message.text.lower() for word in ["table", "sqlite", "shop.db"])
-    assert [str(error) for error in shop.incidents()] == ["no such table: orders"]
+    assert len(caplog.records) == 1 and "no such table: orders" in caplog.text
 
 
 def test_the_loop_is_bounded_for_each_question(shop, run):
@@ -331,3 +329,54 @@ def test_a_new_question_abandons_a_pause(shop, run):
     assert run(agent, MANAGER)["messages"][-1].text == "Hello."
     run(agent, MANAGER, Command(resume=True))
     assert refunds(shop) == []
+
+
+def test_a_changed_status_does_not_allow_a_second_refund(shop, run):
+    agent = refunder(shop)
+    for thread in ["one", "two"]:
+        sql(shop, "UPDATE orders SET status = 'delivered'")
+        run(agent, MANAGER, thread=thread)
+        state = run(agent, MANAGER, Command(resume=True), thread)
+    assert "already refunded" in results(state)[0]
+    assert len(refunds(shop)) == 1
+
+
+class TestTheMainLine:
+    """The smaller agent that a reader has before "Going further"."""
+
+    @pytest.fixture
+    def ask(self, lesson, tmp_path):
+        lesson.DATABASE = tmp_path / "shop.db"
+        lesson.reset_database()
+
+        def start(*steps):
+            agent = lesson.build_office_agent(scripted_model(*steps), InMemorySaver())
+            return lambda user: lesson.answer(agent, lesson.User(**user), "Please help.")
+
+        return start
+
+    def test_each_user_gets_their_own_tools_rows_and_thread(self, ask):
+        answer = ask(call("get_order", order_id="A1001"))
+        assert "2 boxes of pens" in answer(KIM)
+        assert "No such order" in answer(OMAR)
+        assert "2 boxes of pens" not in str(last_request())
+        assert "not available" in answer(GUEST)
+        assert {each["function"]["name"] for each in last_request()["tools"]} == PUBLIC
+
+    def test_a_permitted_name_with_no_tool_lists_no_others(self, ask):
+        assert "not available" in ask(REFUND)(MANAGER)
+
+    def test_a_crash_is_hidden_and_the_loop_is_bounded(self, ask, lesson):
+        with lesson.connect() as db:
+            db.execute("DROP TABLE orders")
+        with recording() as requests:
+            ask(*[call("get_order", order_id="A1001")] * 20)(KIM)
+        assert len(requests) == 6 and "no such table" not in str(requests)
+
+    def test_broken_json_gets_an_apology_and_the_thread_goes_on(self, ask):
+        answer = ask(raw_call("get_weather", '{"city": '), "Hello again.")
+        assert [answer(KIM)[:5], answer(KIM)] == ["Sorry", "Hello again."]
+
+    def test_a_model_call_that_raises_is_logged_and_gets_an_apology(self, ask, caplog):
+        assert ask(raw_call("get_weather", "[1]"))(KIM).startswith("Sorry")
+        assert "the run failed" in caplog.text

@@ -26,8 +26,7 @@ def find_order(database: Path, order_id: str, user: User) -> sqlite3.Row | None:
     """The order, if it exists and this user may see it."""
     with connect(database) as db:
         order: sqlite3.Row | None = db.execute(
-            "SELECT *, id IN (SELECT order_id FROM refunds) AS refunded FROM orders WHERE id = ?",
-            (tidy(order_id).upper(),),
+            "SELECT * FROM orders WHERE id = ?", (tidy(order_id).upper(),)
         ).fetchone()
     if order and user.id and (order["customer"] == user.id or user.role in SEE_ALL_ORDERS):
         return order
@@ -41,8 +40,7 @@ def lookup_tool(database: Path | None) -> BaseTool:
         order = find_order(database or _shared_sample(), order_id, current_user(runtime))
         if order is None:
             return NOT_FOUND
-        status = "refunded" if order["refunded"] else order["status"]
-        return f"{order['id']}: {order['items']}, {euros(order['cents'])}, {status}"
+        return f"{order['id']}: {order['items']}, {euros(order['cents'])}, {order['status']}"
 
     return get_order
 
@@ -56,7 +54,7 @@ def refund_tool(database: Path) -> BaseTool:
         if order is None:
             return NOT_FOUND
         already = f"{order['id']} was already refunded. Nothing more was paid."
-        if order["refunded"]:
+        if order["status"] == "refunded":
             return already
         what = f"{euros(order['cents'])} for {order['id']}"
         # Resuming runs this function again from the top, so nothing above may change data.
@@ -68,6 +66,7 @@ def refund_tool(database: Path) -> BaseTool:
                 "INSERT OR IGNORE INTO refunds VALUES (?, ?, ?)",
                 (order["id"], order["cents"], user.id),
             ).rowcount
+            db.execute("UPDATE orders SET status = 'refunded' WHERE id = ?", (order["id"],))
         return f"Refunded {what}." if added else already
 
     return refund_order
