@@ -24,6 +24,28 @@ def config_kept(notebook):
     return [print_label, notebook.reserve_stock, notebook.my_branch]
 
 
+@wrong("14.1", "any other size", "huge label")
+def any_size(notebook):
+    @tool
+    def print_label(order_id: str, size: str = "small") -> str:
+        """Print an address label."""
+        return f"Printed a {size} label for {order_id}."
+
+    return [print_label, notebook.reserve_stock, notebook.my_branch]
+
+
+@wrong("14.1", "good values and bad", "Do not raise")
+def refuses_by_raising(notebook):
+    @tool
+    def reserve_stock(sku: str, boxes: int) -> str:
+        """Put boxes aside."""
+        if not 1 <= boxes <= 20:
+            raise ValueError("Choose 1 to 20 boxes.")
+        return f"Reserved {boxes} of {sku}."
+
+    return [notebook.print_label, reserve_stock, notebook.my_branch]
+
+
 @wrong("14.1", "from the context", "Cairo")
 def hard_coded_branch(notebook):
     @tool

@@ -81,6 +81,19 @@ def bare_lookup(notebook):
     return email_agent(get_employee_email)
 
 
+@wrong("15.2", "Part of a name", "m.costa")
+def matches_a_prefix(notebook):
+    @tool
+    def get_employee_email(name: Annotated[str, "A first name."]) -> str:
+        """Get an address."""
+        for known, address in notebook.EMAILS.items():
+            if known.lower().startswith(name.strip().lower()):
+                return address
+        return "No such employee. Try Lena, Maria or Tariq."
+
+    return email_agent(get_employee_email)
+
+
 @right("15.2")
 def docstring_and_dict(notebook):
     @tool(parse_docstring=True)

@@ -62,6 +62,7 @@ def repaired_tools(answer: list[BaseTool]) -> Criteria:
     calls = [
         call("print_label", order_id="A1002", size="large"),
         call("print_label", order_id="A1003"),
+        call("print_label", order_id="A1003", size="huge"),
         call("reserve_stock", sku="PAD-02", boxes=20),
         call("reserve_stock", sku="INK-03", boxes=1),
         call("reserve_stock", sku="PAD-02", boxes=21),
@@ -73,10 +74,16 @@ def repaired_tools(answer: list[BaseTool]) -> Criteria:
         warnings.filterwarnings("ignore", "Pydantic serializer warnings")
         run = run_agent(answer, calls, context=_Employee("Lisbon"))
         elsewhere = run_agent(answer, call("my_branch"), context=_Employee("Cairo"))
-    yield criterion("An agent can call all three", run.ok, expected="no exception", got=run)
+    yield criterion(
+        "An agent can call all three, with good values and bad",
+        run.ok,
+        expected="no exception",
+        got=run,
+        advice="Refuse a bad value in the schema, or return a message. Do not raise.",
+    )
     if not run.ok:
         return
-    large, small, most, least, too_many, none, branch = run.tool_messages
+    large, small, huge, most, least, too_many, none, branch = run.tool_messages
     yield criterion(
         "print_label prints the size that the model asks for",
         mentions(large.text, "large label", "A1002")
@@ -84,6 +91,13 @@ def repaired_tools(answer: list[BaseTool]) -> Criteria:
         given='A1002 with size="large", then A1003 with no size',
         expected="a large label for A1002, then a small label for A1003",
         got=[large, small],
+    )
+    yield criterion(
+        "print_label still refuses any other size",
+        not huge.text.startswith("Printed"),
+        given='size="huge"',
+        expected="it is refused",
+        got=[huge],
     )
     yield criterion(
         "reserve_stock reserves the boxes",

@@ -97,7 +97,7 @@ _TOOLS_BY_ROLE = {
     ),
 )
 def email(build: Callable[[Any], Any]) -> Criteria:
-    names = ["Maria", " tARIQ ", "Zoe"]
+    names = ["Maria", " tARIQ ", "Zoe", "Mar"]
     chat = start(build, [call(_EMAIL, name=name) for name in names], "Done.")
     runs = {role: chat.ask(context=User("sam", role), thread=role) for role in _TOOLS_BY_ROLE}
     clerk = runs["clerk"]
@@ -111,7 +111,8 @@ def email(build: Callable[[Any], Any]) -> Criteria:
             f"A {role} keeps their tools, {'and gets' if _EMAIL in wanted else 'without'} {_EMAIL}",
             offered == wanted and not leaked,
             expected=", ".join(sorted(wanted)),
-            got=runs[role] if leaked else f"offered: {', '.join(sorted(offered)) or 'nothing'}",
+            got=f"offered: {', '.join(sorted(offered)) or 'nothing'}"
+            + (f", and a call to {_EMAIL} gave an address" if leaked else ""),
         )
     yield criterion(
         "The system prompt keeps SYSTEM_PROMPT and speaks of e-mail",
@@ -131,7 +132,7 @@ def email(build: Callable[[Any], Any]) -> Criteria:
         expected="a description in the schema",
         got=f"the parameters are {parameters}",
     )
-    known, untidy, unknown = (message.text for message in clerk.tool_messages)
+    known, untidy, unknown, part = (message.text for message in clerk.tool_messages)
     for text, name, reply, address in [
         ("It finds an employee", names[0], known, "m.costa@shop.example"),
         ("It ignores letter case and outer spaces", names[1], untidy, "t.aziz@shop.example"),
@@ -144,6 +145,13 @@ def email(build: Callable[[Any], Any]) -> Criteria:
         given={"name": names[2]},
         expected="that there is no such employee, and the names Lena, Maria and Tariq",
         got=repr(unknown),
+    )
+    yield criterion(
+        "Part of a name is a miss too",
+        "@" not in part,
+        given={"name": names[3]},
+        expected="no address",
+        got=repr(part),
     )
 
 
