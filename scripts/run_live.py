@@ -18,7 +18,7 @@ from shared.settings import SettingsError, load_settings
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notebooks", nargs="*", type=Path, default=LESSONS)
-    parser.add_argument("--save", type=Path, metavar="DIR", help="keep the executed copies here")
+    parser.add_argument("--save", type=Path, metavar="DIR", help="keep outputs and tracebacks here")
     args = parser.parse_args()
     try:
         live = load_settings()
@@ -35,7 +35,7 @@ def main() -> int:
             # The kernel starts here, so that it finds the .env that was just checked.
             execute(notebook, Path.cwd(), os.environ, timeout=1800)
         except CellExecutionError as error:
-            outcome, failures = f"failed\n{error}", failures + 1
+            outcome, failures = f"failed with {error.ename}: {error.evalue}", failures + 1
         print(f"{path.name}: {outcome}", flush=True)
         if args.save:
             args.save.mkdir(parents=True, exist_ok=True)

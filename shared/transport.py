@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any
@@ -75,13 +76,13 @@ class _Route:
         global _last_body
         body = json.loads(request.content)
         _stop_endless_loop(body.get("messages", []))
-        if self.live and self.live.provider.with_tools and body.get("tools"):
+        if self.live and (adapted := _for_provider(body, self.live)) != body:
             del request.headers["content-length"]
             request = httpx2.Request(
                 request.method,
                 request.url,
                 headers=request.headers,
-                json={**self.live.provider.with_tools, **body},
+                json=adapted,
                 extensions=request.extensions,
             )
         _last_body = request.content
@@ -143,6 +144,19 @@ class _AsyncClient(httpx2.AsyncClient):
             return response
         await response.aread()
         return self._route.without_key(response)
+
+
+def _for_provider(body: Body, live: Live) -> Body:
+    adapted = {**(live.provider.with_tools if body.get("tools") else {}), **deepcopy(body)}
+    for message in adapted.get("messages", []):
+        for call in message.get("tool_calls") or []:
+            try:
+                json.loads(call["function"]["arguments"])
+            except ValueError:
+                # llama.cpp answers 500 when its own cut-off call comes back. The tool message
+                # that follows still tells the model that the call was malformed.
+                call["function"]["arguments"] = "{}"
+    return adapted
 
 
 def _stop_endless_loop(messages: list[Body]) -> None:

@@ -10,7 +10,7 @@ import pytest
 from langchain.agents import create_agent
 
 from scripts.loopback import as_live_model
-from shared import call, get_model, last_request
+from shared import call, get_model, last_request, raw_call
 from shared.display.trace import trace
 from shared.model import ToolLoopError
 from shared.offline.protocol import answer
@@ -198,6 +198,18 @@ def test_a_live_model_that_never_stops_is_stopped(on_loopback, server):
     with pytest.raises(ToolLoopError):
         create_agent(get_model(), [get_weather]).invoke(QUESTION)
     assert len(server.requests) == 25
+
+
+def test_a_cut_off_call_is_not_sent_back_as_broken_json(on_loopback, server):
+    on_loopback()
+    script = compile_script([[call("get_weather", city="Oslo"), raw_call("get_weather", "{")]])
+    server.respond = lambda body: answer(body, script)
+    result = create_agent(get_model(), [get_weather]).invoke(QUESTION)
+    sent = server.requests[-1][2]
+    calls = sent["messages"][1]["tool_calls"]
+    assert [each["function"]["arguments"] for each in calls] == ['{"city": "Oslo"}', "{}"]
+    assert sent == last_request()
+    assert result["messages"][1].invalid_tool_calls[0]["args"] == "{"
 
 
 def test_a_failing_provider_never_falls_back_by_itself(on_loopback, server):
