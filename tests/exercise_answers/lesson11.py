@@ -23,6 +23,24 @@ def deadline_that(catches=TimeoutError, status="error", fixed_seconds=None):
     return deadline
 
 
+def waits_on_a_task(cancel):
+    def deadline(seconds):
+        @wrap_tool_call
+        async def limit(request, handler):
+            task = asyncio.ensure_future(handler(request))
+            done, _ = await asyncio.wait([task], timeout=seconds)
+            if done:
+                return task.result()
+            if cancel:
+                task.cancel()
+            text = f"{request.tool_call['name']} timed out"
+            return ToolMessage(text, tool_call_id=request.tool_call["id"], status="error")
+
+        return limit
+
+    return deadline
+
+
 @wrong("11.1", "async hook")
 def sync_hook():
     return lambda seconds: wrap_tool_call(lambda request, handler: handler(request))
@@ -41,6 +59,32 @@ def no_status():
 @wrong("11.1", "ran to their end")
 def ignores_seconds():
     return deadline_that(fixed_seconds=10)
+
+
+@wrong("11.1", "Take the limit from seconds")
+def the_lessons_limit():
+    return deadline_that(fixed_seconds=0.05)
+
+
+@wrong("11.1", "left running")
+def abandons_the_call():
+    return waits_on_a_task(cancel=False)
+
+
+@wrong("11.1", "Is the handler awaited?")
+def handler_not_awaited():
+    @wrap_tool_call
+    async def limit(request, handler):
+        pending = handler(request)
+        pending.close()  # or Python warns that it was never awaited
+        return pending
+
+    return lambda seconds: limit
+
+
+@right("11.1")
+def cancels_a_task():
+    return waits_on_a_task(cancel=True)
 
 
 @right("11.1")
@@ -157,6 +201,15 @@ def collects_first(notebook):
     async def chat_events(agent, question):
         for event in [each async for each in notebook.chat_events(agent, question)]:
             yield event
+
+    return chat_events
+
+
+@wrong("11.3", "as the tool wrote it")
+def progress_as_text(notebook):
+    async def chat_events(agent, question):
+        async for kind, value in notebook.chat_events(agent, question):
+            yield kind, str(value)
 
     return chat_events
 

@@ -43,6 +43,29 @@ def any_truthy_answer():
     return cancel_order
 
 
+def cancels_if(agrees, refusal="Declined."):
+    @tool
+    def cancel_order(order_id: str, runtime: ToolRuntime[Any]) -> str:
+        """Cancel."""
+        if not agrees(interrupt(f"Cancel {order_id}?")):
+            return refusal.format(order_id)
+        runtime.context.orders[order_id] = "cancelled"
+        runtime.context.outbox.append(order_id)
+        return f"Cancelled {order_id}."
+
+    return cancel_order
+
+
+@wrong("12.1", "The answer 'ask me tomorrow' changes nothing")
+def a_list_of_refusals():
+    return cancels_if(lambda answer: answer not in (False, "no"))
+
+
+@wrong("12.1", "tell a refusal from a cancellation")
+def reports_a_refusal_as_done():
+    return cancels_if(lambda answer: answer is True, refusal="Cancelled {}.")
+
+
 @right("12.1")
 def a_dictionary_as_the_question():
     @tool
@@ -127,6 +150,15 @@ def call_id_alone():
 @wrong("12.3", "Two apologies in one thread", "welcomed only once")
 def the_arguments():
     return keyed_by(lambda who, euros, why, _: f"{who}:{euros}:{why}")
+
+
+@wrong("12.3", "Two apologies in one reply")
+def length_of_the_conversation():
+    def key(who, euros, why, runtime):
+        place = f"{runtime.execution_info.thread_id}:{len(runtime.state['messages'])}"
+        return who if why == "welcome" else place
+
+    return keyed_by(key)
 
 
 @right("12.3")

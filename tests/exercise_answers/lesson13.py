@@ -114,8 +114,17 @@ def only_hidden():
 @wrong("13.3", "only my_invoices(month)", "list_invoices for RIVAL-9")
 def only_renamed():
     return lambda model, offered: create_agent(
-        model, [offered[1].model_copy(update={"name": "my_invoices"})]
+        model, [offered[0].model_copy(update={"name": "my_invoices"})]
     )
+
+
+@wrong("13.3", "by its name")
+def picks_by_position():
+    def build(model, offered):
+        second = offered[1].model_copy(update={"name": "list_invoices"})
+        return create_agent(model, [invoice_tool([second], lambda each: each.context.account)])
+
+    return build
 
 
 @right("13.3")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, after_agent
 from langchain.tools import ToolRuntime, tool
 from langchain_core.tools import BaseTool
 from langgraph.config import get_stream_writer
@@ -43,11 +43,17 @@ PATIENCE_SECONDS = 1.0
 )
 def deadline(make: Callable[[float], Any]) -> Criteria:
     finished: list[str] = []
+    waiting: list[float] = []
+    left_running: list[float] = []
 
     @tool
     async def ask_supplier(seconds: float) -> str:
         """Wait for a supplier."""
-        await asyncio.sleep(seconds)
+        waiting.append(seconds)
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            waiting.remove(seconds)
         finished.append("ask_supplier")
         return "4.20 EUR"
 
@@ -56,10 +62,18 @@ def deadline(make: Callable[[float], Any]) -> Criteria:
         """Fail."""
         raise KeyError("ledger")
 
+    # Looks before the event loop ends, because its end cancels whatever was abandoned.
+    @after_agent
+    async def note_leftovers(state: Any, runtime: Any) -> None:
+        for _ in range(100):
+            await asyncio.sleep(0)
+        left_running.extend(waiting)
+
     def run(limit: float, *calls: Any) -> Run:
         made = attempt(make, limit)
         tools = [ask_supplier, read_ledger, ask_supplier.model_copy(update={"name": "ask_courier"})]
-        return run_agent(tools, list(calls), "Done.", middleware=[made.value], use_async=True)
+        middleware = [made.value, note_leftovers]
+        return run_agent(tools, list(calls), "Done.", middleware=middleware, use_async=True)
 
     made = attempt(make, 20)
     is_middleware = isinstance(made.value, AgentMiddleware)
@@ -71,15 +85,21 @@ def deadline(make: Callable[[float], Any]) -> Criteria:
     )
     if not is_middleware:
         return
-    quick = run(20, call("ask_supplier", seconds=0.03))
-    is_sync = isinstance(quick.error, NotImplementedError)
+    # Longer than the lesson's limit, so that a copy of that number fails.
+    quick = run(20, call("ask_supplier", seconds=0.15))
+    if quick.ok:
+        advice = "Take the limit from seconds, and return what the handler returns."
+    elif mentions(quick.error, "awrap_tool_call"):
+        advice = "An async agent needs an async hook."
+    else:
+        advice = "Is the handler awaited?"
     yield criterion(
         "A call that ends in time keeps its result",
         quick.ok and quick.tool_text == "4.20 EUR",
-        given="deadline(20), and a tool that takes 0.03 seconds",
+        given="deadline(20), and a tool that takes 0.15 seconds",
         expected="4.20 EUR",
         got=quick,
-        advice="An async agent needs an async hook." if is_sync else "Is the handler awaited?",
+        advice=advice,
     )
     if not quick.ok:
         return
@@ -89,10 +109,10 @@ def deadline(make: Callable[[float], Any]) -> Criteria:
     given = "deadline(0.01), and two tools that take a second"
     yield criterion(
         "A slow call is cancelled",
-        not finished,
+        not finished and not left_running,
         given=given,
         expected="the tools stopped before their end",
-        got="the tools ran to their end",
+        got="the tools ran to their end" if finished else "the tools were left running",
     )
     yield criterion(
         "The model gets an error that names the slow tool",
@@ -299,7 +319,9 @@ def chat_window(chat_events: Callable[..., Any]) -> Criteria:
         progress == reports,
         expected=reports,
         got=progress,
-        advice='What a tool writes is dropped unless you ask for the "custom" mode.',
+        advice="Yield each value once, as the tool wrote it."
+        if progress
+        else 'What a tool writes is dropped unless you ask for the "custom" mode.',
     )
     text = "".join(map(str, pieces))
     yield criterion(

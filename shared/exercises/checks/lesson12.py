@@ -46,7 +46,10 @@ class Shop:
     ),
 )
 def cancellation(answer: BaseTool) -> Criteria:
-    for order_id, reply in [("A1002", True), ("A1003", False), ("A1003", "no")]:
+    told: dict[bool | str, str] = {}
+    replies: list[bool | str] = [True, False, "no", "ask me tomorrow"]
+    for reply in replies:
+        order_id = "A1002" if reply is True else "A1003"
         shop = Shop()
         chat = _chat(answer, call(answer.name, order_id=order_id), "Done.")
         paused = chat.ask(context=shop)
@@ -77,6 +80,15 @@ def cancellation(answer: BaseTool) -> Criteria:
             given=f"{order_id}, resumed with {reply!r}",
             expected=f"orders: {orders}, e-mails: {emails}, and a text for the model",
             got=f"orders: {shop.orders}, e-mails: {len(shop.outbox)}\n{done}",
+        )
+        if said and shop.orders == orders:
+            told[reply] = done.tool_text.replace(order_id, "<order>")
+    if approved := told.pop(True, None):
+        yield criterion(
+            "The model can tell a refusal from a cancellation",
+            approved not in told.values(),
+            expected="a different text for each",
+            got=f"it reads {approved!r} after both",
         )
 
 
@@ -259,6 +271,15 @@ def voucher(answer: BaseTool) -> Criteria:
             [kim, kim],
         ),
     ]
+    service = Vouchers()
+    _chat(answer, [apology, apology], "Done.").ask(context=service)
+    yield criterion(
+        "Two apologies in one reply are both sent",
+        service.issued == [kim, kim],
+        given=f"parallel calls, each with {apology.arguments}",
+        expected=f"issued: {[kim, kim]}",
+        got=f"issued: {service.issued}",
+    )
     for text, threads, wanted in cases:
         service = Vouchers()
         for calls in threads:

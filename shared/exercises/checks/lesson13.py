@@ -177,19 +177,20 @@ def vetting(vet: Callable[..., Any]) -> Criteria:
 
 
 def _invoice_server(received: list[str]) -> FastMCP:
+    """Its tools are in another order than the notebook's, so picking by position fails."""
     server = FastMCP("wholesaler")
-
-    @server.tool
-    def close_account(account: str) -> str:
-        """Close an account."""
-        received.append(f"close_account for {account}")
-        return f"Closed {account}."
 
     @server.tool
     def list_invoices(account: str, month: str) -> str:
         """List an account's invoices for a month, such as May."""
         received.append(f"list_invoices for {account} in {month}")
         return f"Invoice {account}/{month}/17"
+
+    @server.tool
+    def close_account(account: str) -> str:
+        """Close an account."""
+        received.append(f"close_account for {account}")
+        return f"Closed {account}."
 
     return server
 
@@ -248,6 +249,8 @@ def invoices(build: Callable[..., Any]) -> Criteria:
             given=f"Branch({account!r}), for May and then July",
             expected=" and ".join(wanted),
             got=run if not run.ok else [message.text for message in run.tool_messages[:2]],
+            advice="Pick list_invoices by its name, and await its ainvoke with the account "
+            "from the context.",
         )
         if not run.ok:
             return
