@@ -19,32 +19,41 @@ def default_copy() -> Path:
     return here / DEFAULT_NAME
 
 
-def lay(target: Path, *, solutions: bool = True) -> list[Path]:
+def lay(target: Path, *, solutions: bool = True, demos: bool = False) -> list[Path]:
     """Add the files that the copy lacks, and return them. No existing file is touched."""
-    root, added = course_root(), []
-    for source in _sources(root, solutions):
-        path = target / source.relative_to(root)
-        if path.is_symlink() or path.exists():
-            continue
-        is_lesson = source.parent == root / "notebooks"
-        content = _without_outputs(source) if is_lesson else source.read_bytes()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _create(path, content)
-        added.append(path)
+    added = []
+    for name, content in _files(course_root(), solutions, demos):
+        path = target / name
+        if not (path.is_symlink() or path.exists()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _create(path, content)
+            added.append(path)
     return added
 
 
-def _sources(root: Path, solutions: bool) -> Iterator[Path]:
-    for folder in ["notebooks", "notebooks/exercises", *(["solutions"] if solutions else [])]:
-        yield from numbered_notebooks(root / folder)
-    yield from sorted(root.glob("docs/*.md"))
-    yield from sorted(root.glob("docs/images/*.png"))
-    yield root / ".env.example"
+def _files(root: Path, solutions: bool, demos: bool) -> Iterator[tuple[Path, bytes]]:
+    for lesson in numbered_notebooks(root / "notebooks"):
+        yield lesson.relative_to(root), _without_outputs(lesson)
+        if demos:
+            yield Path("demos", lesson.name), _without_outputs(lesson, only_demo=True)
+    for source in [
+        *numbered_notebooks(root / "notebooks/exercises"),
+        *(numbered_notebooks(root / "solutions") if solutions else []),
+        *root.glob("docs/*.md"),
+        *root.glob("docs/images/*.png"),
+        root / ".env.example",
+    ]:
+        yield source.relative_to(root), source.read_bytes()
 
 
-def _without_outputs(lesson: Path) -> bytes:
+def _without_outputs(lesson: Path, *, only_demo: bool = False) -> bytes:
     """A stored output would give away the answer to each "Predict"."""
     notebook = json.loads(lesson.read_bytes())  # importing nbformat would slow every command
+    if only_demo:
+        opening, *cells = notebook["cells"]
+        opening["source"] = opening["source"][:1]
+        demo = [cell for cell in cells if "demo" in cell["metadata"].get("tags", [])]
+        notebook["cells"] = [opening, *demo]
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             cell.update(outputs=[], execution_count=None)

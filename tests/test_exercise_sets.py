@@ -16,7 +16,23 @@ from shared.exercises.matching import mentions
 from tests.exercise_answers import answers_of
 
 # Students keep their notebooks, so an id that has been released is never removed or reused.
-RELEASED = ["01.1", "01.2", "01.3", "01.4"]
+RELEASED = """
+    01.1 01.2 01.3 01.4
+    02.1 02.2 02.3 02.4 02.5
+    03.1 03.2 03.3 03.4
+    04.1 04.2 04.3 04.4
+    05.1 05.2 05.3 05.4
+    06.1 06.2 06.3 06.4
+    07.1 07.2 07.3 07.4
+    08.1 08.2 08.3 08.4
+    09.1 09.2 09.3 09.4
+    10.1 10.2 10.3 10.4
+    11.1 11.2 11.3
+    12.1 12.2 12.3
+    13.1 13.2 13.3
+    14.1 14.2 14.3
+    15.1 15.2 15.3 15.4
+""".split()  # noqa: SIM905
 ELECTIVES = {"11", "12", "13", "14"}
 LESSONS = sorted(
     {path.name[:2] for path in (ROOT / SOLUTIONS).glob(PATTERN)} | set(catalogue.lessons())

@@ -32,6 +32,14 @@ def test_the_copy_has_the_course_with_lesson_outputs_cleared(tmp_path):
         assert not any(cell.get("outputs") for cell in cells)
 
 
+def test_a_demo_notebook_is_the_title_and_the_tagged_cells(tmp_path):
+    assert main(["start", str(tmp_path), "--demos", "--copy-only"]) == 0
+    title, *cells = nbformat.read(tmp_path / "demos/03_validation.ipynb", 4).cells
+    lesson = nbformat.read(tmp_path / "notebooks/03_validation.ipynb", 4).cells
+    assert title.source == "# 03. Validation\n"
+    assert cells and cells == [cell for cell in lesson if "demo" in cell.metadata.get("tags", [])]
+
+
 def test_only_missing_files_are_added(tmp_path):
     lay(tmp_path)
     (tmp_path / "notebooks/exercises/01_first_tool.ipynb").write_bytes(b"my work")

@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "dir", nargs="?", type=Path, metavar="DIR", help=f"the copy (default: {DEFAULT_NAME})"
     )
     parser.add_argument("--no-solutions", action="store_true", help="leave out solutions/")
+    parser.add_argument("--demos", action="store_true", help="add demos/, for instructors")
     parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
 
 
@@ -42,7 +43,7 @@ def join_option_values(argv: Sequence[str]) -> list[str]:
 def run(args: argparse.Namespace) -> int:
     copy = (args.dir or default_copy()).expanduser().resolve()
     try:
-        added = lay(copy, solutions=not args.no_solutions)
+        added = lay(copy, solutions=not args.no_solutions, demos=args.demos)
     except OSError as error:
         print(
             f"Cannot write {error.filename or copy}: {error.strerror}. "
@@ -75,4 +76,4 @@ def _open_jupyterlab(copy: Path, options: list[str]) -> None:
 
     from jupyterlab.labapp import LabApp  # slow, and only this command needs it
 
-    LabApp.launch_instance([*argv, *options])
+    LabApp.launch_instance([*argv, *options])  # type: ignore[no-untyped-call]
