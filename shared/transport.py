@@ -13,6 +13,7 @@ import httpx2
 
 from shared.offline.protocol import answer
 from shared.offline.script import Script
+from shared.redaction import without_key
 from shared.settings import Live, SettingsError, offline_forced
 
 MAX_TOOL_ROUNDS = 25
@@ -99,19 +100,9 @@ class _Route:
         headers = {"content-type": reply.content_type}
         return httpx2.Response(reply.status, headers=headers, text=reply.body, request=request)
 
-    def without_key(self, response: httpx2.Response) -> httpx2.Response:
-        """Some servers echo the key in an error, which would end up in a saved notebook."""
-        key = self.live.api_key if self.live else None
-        if not key or (response.is_success and b'"error"' not in response.content):
-            return response
-        text = response.text
-        for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/")):
-            text = text.replace(spelling, "[key hidden]")
-        stale = ("content-length", "content-encoding")
-        headers = {k: v for k, v in response.headers.items() if k not in stale and key not in v}
-        return httpx2.Response(
-            response.status_code, headers=headers, text=text, request=response.request
-        )
+    @property
+    def key(self) -> str | None:
+        return self.live.api_key if self.live else None
 
 
 class _Client(httpx2.Client):
@@ -123,11 +114,10 @@ class _Client(httpx2.Client):
         request = self._route.prepare(request)
         if self._route.diverted():
             return self._route.answer_offline(request)
-        response = super().send(request, **options)
-        if options.get("stream") and response.is_success:
-            return response
-        response.read()
-        return self._route.without_key(response)
+        response = without_key(super().send(request, **options), self._route.key)
+        if not options.get("stream"):
+            response.read()
+        return response
 
 
 class _AsyncClient(httpx2.AsyncClient):
@@ -139,11 +129,10 @@ class _AsyncClient(httpx2.AsyncClient):
         request = self._route.prepare(request)
         if self._route.diverted():
             return self._route.answer_offline(request)
-        response = await super().send(request, **options)
-        if options.get("stream") and response.is_success:
-            return response
-        await response.aread()
-        return self._route.without_key(response)
+        response = without_key(await super().send(request, **options), self._route.key)
+        if not options.get("stream"):
+            await response.aread()
+        return response
 
 
 def _for_provider(body: Body, live: Live) -> Body:

@@ -13,9 +13,10 @@ from scripts.loopback import as_live_model
 from shared import call, get_model, last_request, raw_call
 from shared.display.trace import trace
 from shared.model import ToolLoopError
-from shared.offline.protocol import answer
+from shared.offline.protocol import Answer, answer
 from shared.offline.script import compile_script
 from shared.providers import PROVIDERS
+from shared.redaction import without_key
 from shared.settings import SettingsError, load_settings
 
 KEYS = {
@@ -189,6 +190,26 @@ def test_an_echoed_key_is_hidden(on_loopback, server, how, status):
     seen = [*traceback.format_exception(caught.value), repr(model), repr(load_settings())]
     assert key not in "".join(seen) + json.dumps(last_request())
     assert status == 200 or "[key hidden]" in str(caught.value)
+
+
+def test_a_key_echoed_inside_a_stream_is_hidden(on_loopback, server):
+    on_loopback()
+    event = json.dumps({"error": {"message": f"Revoked: {KEYS['COURSE_API_KEY']}"}})
+    server.respond = lambda _: Answer(200, "text/event-stream", f"data: {event}\n\n")
+
+    async def read_async():
+        return [chunk async for chunk in get_model().astream("Hello")]
+
+    for read in (lambda: list(get_model().stream("Hello")), lambda: asyncio.run(read_async())):
+        with pytest.raises(openai.APIError, match=r"Revoked: \[key hidden\]$"):
+            read()
+
+
+def test_a_key_split_over_chunks_is_hidden_and_lines_pass_as_they_arrive():
+    chunks = [b"data: sk-secret is a word\n", b'data: {"error": "sk-se', b'cret"}\n']
+    request = httpx2.Request("POST", "http://llm.test")
+    response = without_key(httpx2.Response(200, content=iter(chunks), request=request), "sk-secret")
+    assert list(response.iter_bytes()) == [chunks[0], b'data: {"error": "[key hidden]"}\n']
 
 
 def test_a_live_model_that_never_stops_is_stopped(on_loopback, server):
