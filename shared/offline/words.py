@@ -62,8 +62,9 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|be
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _CJK = r"\u3040-\u30ff\u3400-\u9fff"  # Written without spaces, so a change of script ends a word.
 # The first alternative that fits names the kind. A number may touch its unit, as in "5km".
+# Atomic groups stand for possessive repeats, which Python 3.11.2 matches wrongly.
 _TOKEN = re.compile(
-    rf"""(?P<quoted>"[^"]*"|“[^“”]*”|‘[^‘’]*’|`[^`]*`|(?<!\w)'(?:[^']|(?<=\w)'(?=\w))*+'(?!\w))
+    rf"""(?P<quoted>"[^"]*"|“[^“”]*”|‘[^‘’]*’|`[^`]*`|(?<!\w)'(?>(?:[^']|(?<=\w)'(?=\w))*)'(?!\w))
     |(?P<url>(?:https?://|www\.)\S*[\w/])
     |(?P<date>(?:\d{{4}}-\d\d-\d\d(?:T[\d:]+Z?)?|\d\d?/\d\d?/\d{{4}}|(?:to|yester)day|tomorrow
         |(?:next\ )?(?:mon|tues|wednes|thurs|fri|satur|sun)day
@@ -73,7 +74,7 @@ _TOKEN = re.compile(
     |(?P<number>(?:(?<![\w)])-)?(?>\d{{1,3}}(?:,\d{{3}}){{1,9}}(?!\d)|\d{{1,30}}|(?<!\w)(?=\.\d))
         (?>\.\d{{1,30}})?(?:(?=(?-i:[a-z]{{1,3}})\b)|(?![^\W{_CJK}]|[.@]\w|-\d{{3}})))
     |(?P<word>[{_CJK}]+|(?-i:St|Dr|Mrs?|Ms)\.
-        |(?:(?<!\S)[~.]{{0,2}}/)?[^\W{_CJK}](?:[-.'’@+/\\]?[^\W{_CJK}])*+)
+        |(?:(?<!\S)[~.]{{0,2}}/)?[^\W{_CJK}](?>(?:[-.'’@+/\\]?[^\W{_CJK}])*))
     |(?P<mark>\S|\n)""",
     re.VERBOSE | re.IGNORECASE,
 )
