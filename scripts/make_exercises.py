@@ -10,23 +10,19 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from scripts.notebooks import read
 from shared.grading.notebooks import fingerprint
+from shared.material import course_root, numbered_notebooks
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = course_root()
 SOLUTIONS = "solutions"
 EXERCISES = "notebooks/exercises"
-PATTERN = "[0-9][0-9]_*.ipynb"
 # Code is matched first so that it is left alone: tools[name](args) looks like a link.
 _CODE_OR_LINK = re.compile(r"(`+).*?\1|(?<=\]\()(?P<target>[^)\s#:]+)(?=[)#\s])", re.DOTALL)
 
 
 class Refusal(Exception):
     """A notebook cannot be generated; the message says why."""
-
-
-def read(path: Path) -> NotebookNode:
-    notebook: NotebookNode = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
-    return notebook
 
 
 def links(markdown: str) -> list[str]:
@@ -96,7 +92,7 @@ def main(argv: list[str] | None = None, root: Path = ROOT) -> int:
     parser.add_argument("lessons", nargs="*", metavar="NN", help="lesson numbers (default: all)")
     args = parser.parse_args(argv)
     names = {
-        path.name for folder in (SOLUTIONS, EXERCISES) for path in (root / folder).glob(PATTERN)
+        path.name for folder in (SOLUTIONS, EXERCISES) for path in numbered_notebooks(root / folder)
     }
     known = {name[:2] for name in names}
     wanted = {lesson.zfill(2) for lesson in args.lessons} or known

@@ -16,7 +16,7 @@ SOLUTIONS = numbered_notebooks(course_root() / "solutions")
 
 
 def read(path: Path) -> NotebookNode:
-    notebook: NotebookNode = nbformat.read(path, as_version=4)
+    notebook: NotebookNode = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
     return notebook
 
 

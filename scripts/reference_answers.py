@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from scripts.make_exercises import ROOT, SOLUTIONS, read
+from scripts.notebooks import SOLUTIONS, read
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def execute(path: Path) -> Executed:
 def reference_answers(*lessons: str) -> dict[str, Any]:
     """The reference answer of each exercise in these lessons (default: all), by id."""
     answers: dict[str, Any] = {}
-    for path in sorted((ROOT / SOLUTIONS).glob("[0-9][0-9]_*.ipynb")):
+    for path in SOLUTIONS:
         if not lessons or path.name[:2] in lessons:
             answers |= execute(path).answers
     return answers

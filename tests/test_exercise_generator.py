@@ -2,7 +2,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from scripts.make_exercises import main, read
+from scripts.make_exercises import main
+from scripts.notebooks import read
 
 NAME = "01_topic.ipynb"
 

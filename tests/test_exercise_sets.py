@@ -8,11 +8,13 @@ from langchain.agents.middleware import wrap_model_call
 from langchain.tools import tool
 
 from scripts import make_exercises
-from scripts.make_exercises import EXERCISES, PATTERN, ROOT, SOLUTIONS, links, read
+from scripts.make_exercises import EXERCISES, ROOT, SOLUTIONS, links
+from scripts.notebooks import read
 from scripts.reference_answers import execute
 from shared.exercises import catalogue, check, hint
 from shared.exercises.checking import UNREADABLE
 from shared.exercises.matching import mentions
+from shared.material import numbered_notebooks
 from tests.exercise_answers import answers_of
 
 # Students keep their notebooks, so an id that has been released is never removed or reused.
@@ -35,7 +37,7 @@ RELEASED = """
 """.split()  # noqa: SIM905
 ELECTIVES = {"11", "12", "13", "14"}
 LESSONS = sorted(
-    {path.name[:2] for path in (ROOT / SOLUTIONS).glob(PATTERN)} | set(catalogue.lessons())
+    {path.name[:2] for path in numbered_notebooks(ROOT / SOLUTIONS)} | set(catalogue.lessons())
 )
 HEADING = re.compile(r"## (\d\d\.\d+) (.+)\n+\*(?:Easy|Medium|Hard), \d+ minutes\.\*")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shared.grading import GradingError
 from shared.grading.options import add_options
+from shared.working_copy import DEFAULT_NAME
 
 _EXERCISES = Path("notebooks", "exercises")
 
@@ -24,11 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def find_copy(given: Path | None) -> Path:
     if given is None:
         here = Path.cwd()
-        places = [here / "my-course", here, *here.parents]
+        places = [here / DEFAULT_NAME, here, *here.parents]
     else:
         here = given.expanduser().resolve()
         inner = [p for p in here.parents[:2] if here in (p / "notebooks", p / _EXERCISES)]
-        places = [here, here / "my-course", *inner]
+        places = [here, here / DEFAULT_NAME, *inner]
     for place in places:
         if (place / _EXERCISES).is_dir():
             return place

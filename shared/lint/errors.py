@@ -17,6 +17,7 @@ from shared.lint.delivery import (
 from shared.lint.rule import Problem, Rule, rule
 from shared.lint.signatures import NO_HINT, Body, injection_in_union
 from shared.lint.subject import Subject
+from shared.offline.validation import TOOL_NAME
 
 ERRORS: list[Rule] = []
 error = rule(ERRORS, "error")
@@ -24,7 +25,7 @@ error = rule(ERRORS, "error")
 
 @error
 def invalid_name(subject: Subject, earlier: Sequence[Subject]) -> Iterator[Problem]:
-    if subject.kind == "built-in" or re.fullmatch(r"[A-Za-z0-9_-]{1,64}", subject.name):
+    if subject.kind == "built-in" or TOOL_NAME.fullmatch(subject.name):
         return
     others = "".join(dict.fromkeys(re.findall(r"[^A-Za-z0-9_-]", subject.name)))
     fault = f"contains {others!r}" if others else f"has {len(subject.name)} characters"

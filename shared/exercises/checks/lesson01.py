@@ -1,6 +1,5 @@
 """Checks for lesson 01: a first tool."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +22,7 @@ from shared.exercises.kit import (
     use_tool,
     value,
 )
+from shared.offline.validation import TOOL_NAME
 
 
 def _types(parameter: dict[str, Any]) -> set[str]:
@@ -44,7 +44,7 @@ def postage(answer: BaseTool) -> Criteria:
     schema = schema_of(answer)
     yield criterion(
         "Providers accept the tool's name",
-        re.fullmatch(r"[A-Za-z0-9_-]{1,64}", schema.name),
+        TOOL_NAME.fullmatch(schema.name),
         expected="only ASCII letters, digits, _ and -",
         got=f"the name is {schema.name!r}",
     )
