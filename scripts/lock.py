@@ -34,7 +34,7 @@ def main() -> None:
         resolve("requirements.in", *map(str, EXTRAS), "-o", str(full), *sys.argv[1:])
 
         def within_full_set(*sources: str) -> list[str]:
-            output = Path(folder, f"{sources[-1]}.txt")
+            output = Path(folder, f"{len(list(Path(folder).iterdir()))}.txt")
             return resolve(*sources, "-c", str(full), "-o", str(output))
 
         pins = within_full_set("requirements.in")
@@ -42,6 +42,8 @@ def main() -> None:
         for extra in EXTRAS:
             added = [p for p in within_full_set("requirements.in", extra.name) if p not in pins]
             write(extra.with_suffix(".txt"), [HEADER.format(extra.name), *added])
+        # The project that `course new` writes gets the versions that the course is tested with.
+        write(ROOT / "project/requirements.txt", within_full_set("project/requirements.in"))
 
 
 if __name__ == "__main__":

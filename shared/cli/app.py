@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from shared.classroom.errors import CommandError
-from shared.cli import doctor, grade, model, progress, record, start
+from shared.cli import doctor, grade, model, new, progress, record, start
 from shared.models.env_file import SettingsError
 from shared.models.local.files import LocalModelError
 
@@ -17,6 +17,7 @@ COMMANDS = {
     "progress": progress,
     "grade": grade,
     "record": record,
+    "new": new,
 }
 _INTERRUPTED = 130  # the exit status that shells use for Ctrl+C
 

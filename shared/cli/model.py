@@ -2,9 +2,11 @@
 
 import argparse
 import sys
+import time
 from getpass import getpass
 from pathlib import Path
 
+from shared.classroom.errors import CommandError
 from shared.classroom.working_copy import default_copy, find_copy, notebooks_folder
 from shared.cli.options import user_path
 from shared.core.text import visible
@@ -23,12 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="another model's name, or for local a .gguf file")
     parser.add_argument("--base-url", metavar="URL", help="the server's address")
     parser.add_argument(
+        "--serve",
+        action="store_true",
+        help="with local: keep the model running for a project of your own, and print its settings",
+    )
+    parser.add_argument(
         "--copy", type=user_path, metavar="DIR", help="your copy of the course, if not the default"
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.name is None:
+    if args.serve:
+        _serve(args)
+    elif args.name is None:
         _show(args.copy)
     else:
         _choose(args)
@@ -73,6 +82,23 @@ def _choose(args: argparse.Namespace) -> None:
         _say("In a notebook, run the cell with get_model() again to use it.")
     if live and not live.model_file:
         _say(f"To try {live.model} with five small calls, run: course doctor")
+
+
+def _serve(args: argparse.Namespace) -> None:
+    from shared.classroom import model_choice
+    from shared.models.local.sharing import SharedServer, is_alive
+
+    if args.name != "local":
+        raise CommandError("--serve is for the local model: course model local --serve")
+    live = model_choice.Choice(default_copy(), "local", args.model, args.base_url).complete(_ask)
+    assert live and live.model_file
+    model_choice.set_up_local(live.model_file, _say)
+    address = SharedServer(live.model_file).join()
+    _say("Put these lines in your project's .env. They hold until you press Ctrl+C here.\n")
+    _say(f"MODEL_NAME={live.model}\nMODEL_BASE_URL={address.url}\nMODEL_API_KEY={address.key}")
+    while is_alive(address.process):
+        time.sleep(1)
+    raise CommandError("The model's server has ended. Run this command again.")
 
 
 def _ask(prompt: str, is_secret: bool) -> str:

@@ -7,7 +7,7 @@ assistant.ask(User("kim", "customer"), "Where is order A1001?").text
 # Imports are relative throughout, so that a copy works under any name.
 from .access import PERMISSIONS, User, current_user
 from .agent import BUSINESS_TOOLS, SYSTEM_PROMPT, build_office_agent, business_tools
-from .approvals import ask_approval
+from .approvals import approver_id, ask_approval
 from .assistant import Approval, Assistant, Decision, Reply
 from .database import connect, create_database, sample_database
 from .owners import ThreadRefused, aassign_owner, assign_owner
@@ -26,6 +26,7 @@ __all__ = [
     "ThreadRefused",
     "User",
     "aassign_owner",
+    "approver_id",
     "ask_approval",
     "assign_owner",
     "build_office_agent",

@@ -14,7 +14,7 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 
 from .access import PERMISSIONS, Permissions, RolePolicy, User
-from .database import sample_database
+from .database import Database, sample_database
 from .general import calculate, get_policy, get_weather
 from .orders import lookup_tool, refund_tool
 from .preferences import PreferencePrompt, save_preferences
@@ -31,7 +31,7 @@ SYSTEM_PROMPT = (
 MAX_MODEL_CALLS = 6
 
 
-def business_tools(database: Path | None = None) -> list[BaseTool]:
+def business_tools(database: Database | None = None) -> list[BaseTool]:
     """The four tools that only read. `get_order` needs a `User` as the run's context."""
     return [get_weather, calculate, lookup_tool(database), get_policy]
 
@@ -42,32 +42,34 @@ BUSINESS_TOOLS = business_tools()
 def build_office_agent(
     model: BaseChatModel | str | None = None,
     *,
-    database: Path | None = None,
+    database: Database | None = None,
     checkpointer: Checkpointer = None,
     store: BaseStore | None = None,
     extra_tools: Sequence[BaseTool] = (),
+    extra_middleware: Sequence[AgentMiddleware[Any, Any]] = (),
     permissions: Permissions = PERMISSIONS,
     system_prompt: str = SYSTEM_PROMPT,
 ) -> ProtectedAgent:
     """The office assistant. Pass `context=User(...)` on every run, and again when resuming.
 
     Args:
-        model: Any chat model that calls tools. By default, the course's `get_model()`.
+        model: Any chat model that calls tools. By default, `get_model()`.
         database: A file made by `create_database`. By default, a fresh copy of the sample orders.
         checkpointer: Keeps threads, and lets a refund be approved with `Command(resume=True)`.
             A thread belongs to its first user, and raises `ThreadRefused` for anyone else.
         store: Keeps preferences.
         extra_tools: More tools. Each must be named in `permissions`.
+        extra_middleware: More middleware. It runs after the check of the user's role.
         permissions: The names of the tools that each role may use.
         system_prompt: The standing instruction.
     """
     if model is None:
-        from shared import get_model
+        from .. import get_model  # From the package that holds this folder.
 
         model = get_model()
     if database is None:
         database = sample_database()
-    elif not Path(database).is_file():
+    elif not callable(database) and not Path(database).is_file():
         raise FileNotFoundError(f"No database at {database}. Make one with create_database().")
     tools = [*business_tools(database), save_preferences, refund_tool(database)]
     _check_extra_tools(extra_tools, tools, permissions)
@@ -77,6 +79,7 @@ def build_office_agent(
         # Unlike a hand-written `except Exception`, it lets the refund's pause through.
         ToolErrorMiddleware(report_failure),
         CallLimit(run_limit=MAX_MODEL_CALLS),
+        *extra_middleware,
         CompleteReplies(),
     ]
     agent = create_agent(

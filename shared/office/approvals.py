@@ -11,8 +11,11 @@ from langchain.tools import ToolRuntime
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt, StateSnapshot
 
-# The key in a run's config. LangGraph saves no key that starts with two underscores.
+from .access import current_user
+
+# Keys in a run's config. LangGraph saves no key that starts with two underscores.
 ANSWERS = "__office_answers"
+DECIDED_BY = "__office_decided_by"
 # LangGraph wants an id of 32 hexadecimal digits. Ours all start with these.
 _MARK = "0ff1ce00"
 
@@ -63,6 +66,13 @@ def ask_approval(runtime: ToolRuntime[Any, Any], question: str, details: object 
         if is_same:
             pause_id = answer.pause_id
     raise GraphInterrupt([Interrupt(question, pause_id, response_schema={"type": "boolean"})])
+
+
+def approver_id(runtime: ToolRuntime[Any, Any]) -> str:
+    """Who gave the approval. The tool itself still runs as the user who asked for it."""
+    second_person = runtime.config["configurable"].get(DECIDED_BY)
+    # On LangGraph's server, the client writes the config.
+    return second_person if second_person and not runtime.server_info else current_user(runtime).id
 
 
 def answers_by_pause(state: StateSnapshot, resume: Any) -> dict[str, Any]:

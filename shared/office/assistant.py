@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import aclosing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from threading import Lock
 from typing import Any
@@ -13,6 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Interrupt, StreamMode
 
 from .access import User
+from .approvals import DECIDED_BY
 from .owners import ThreadRefused
 from .replies import SORRY
 from .threads import ProtectedAgent, Thread
@@ -38,8 +39,11 @@ class Approval:
 
 @dataclass(frozen=True)
 class Decision:
+    """The answer to an approval. `by` is the id of a second person who gave it, if any."""
+
     approval_id: str
     approved: bool
+    by: str = ""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Reply:
 
     text: str
     approvals: tuple[Approval, ...] = ()
+    failed: bool = field(default=False, compare=False, repr=False)
 
 
 class Assistant:
@@ -147,6 +152,8 @@ class _Turn:
             raise ThreadRefused()
         self.key = (user.id, thread_id)
         self.config: RunnableConfig = {"configurable": {"thread_id": thread_id}}
+        if isinstance(message, Decision):
+            self.config["configurable"][DECIDED_BY] = message.by
         self.message = message
         self.pauses: Sequence[Interrupt] = ()
         self.notice = self.answer = ""
@@ -201,7 +208,7 @@ class _Turn:
     def reply(self) -> Reply:
         approvals = tuple(Approval(pause.id, str(pause.value)) for pause in self.pauses)
         text = NEEDS_APPROVAL if approvals else self.answer or SORRY
-        return Reply(self.notice or text, approvals)
+        return Reply(self.notice or text, approvals, failed=self.notice == self.failure)
 
 
 def _last(parts: list[str | Reply]) -> Reply:

@@ -1,14 +1,18 @@
-"""The shop's SQLite file."""
+"""The shop's database, which is a SQLite file unless you bring another."""
 
 import atexit
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from .data import ORDERS
+
+# A SQLite file, or a function that opens a transaction on another database, as `connect` does.
+Database = Path | Callable[[], AbstractContextManager[Any]]
 
 # Money is in whole cents. An order has at most one refund, because its id is the key.
 SCHEMA = """
@@ -25,6 +29,10 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(path)) as db, db:
         db.row_factory = sqlite3.Row
         yield db
+
+
+def transaction(database: Database) -> AbstractContextManager[Any]:
+    return database() if callable(database) else connect(database)
 
 
 def create_database(path: Path, orders: Iterable[tuple[str, str, str, int, str]] = ORDERS) -> Path:

@@ -1,16 +1,16 @@
 """Who may take a thread that was saved without an owner."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from langchain.messages import AIMessage, AnyMessage, ToolMessage
 
 from .access import Permissions, User
+from .database import Database
 from .orders import NOT_FOUND, find_order
 
 
 def could_have_written(
-    database: Path, permissions: Permissions, user: User, messages: Sequence[AnyMessage]
+    database: Database, permissions: Permissions, user: User, messages: Sequence[AnyMessage]
 ) -> bool:
     """Whether the thread holds only calls that this user may make, on orders that they may see."""
     results = {each.tool_call_id: each for each in messages if isinstance(each, ToolMessage)}

@@ -1,0 +1,57 @@
+"""Writing the stand-alone project that lesson 23 ends with."""
+
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from shared.classroom.errors import CommandError
+from shared.core.paths import course_root
+
+_PACKAGE = Path(__file__).parents[1]
+# Patterns, so that a maintainer's own .env or data is never copied.
+_TEMPLATE = (
+    ".env.example",
+    ".gitignore",
+    "README.md",
+    "pyproject.toml",
+    "requirements.*",
+    "shop/*.py",
+    "tests/*.py",
+)
+
+
+def create_project(folder: Path) -> None:
+    """Fill a new or empty folder. After a failure, it is empty."""
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise CommandError(f"{folder} is not an empty folder. Name a new one: course new DIR")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        for source, name in _project_files():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / name)
+        _write_settings(folder)
+    except BaseException:
+        for path in folder.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        raise
+
+
+def _project_files() -> Iterator[tuple[Path, Path]]:
+    template = course_root() / "project"
+    for pattern in _TEMPLATE:
+        for source in template.glob(pattern):
+            yield source, source.relative_to(template)
+    for part in ("office", "service"):
+        for source in (_PACKAGE / part).glob("*.py"):
+            yield source, Path("shop", part, source.name)
+
+
+def _write_settings(folder: Path) -> None:
+    example = (folder / ".env.example").read_text(encoding="utf-8")
+    settings = folder / ".env"
+    settings.touch(mode=0o600)
+    settings.write_text(
+        re.sub("NEW_TOKEN", lambda _: secrets.token_hex(20), example), encoding="utf-8"
+    )

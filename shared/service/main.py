@@ -1,0 +1,47 @@
+"""The command that starts the service."""
+
+import argparse
+import logging
+import os
+import sys
+
+import uvicorn
+from dotenv import load_dotenv
+from fastapi import FastAPI
+
+from .. import get_model
+from .api import create_app
+from .settings import Settings, SettingsProblem
+
+
+def app_from_environment() -> FastAPI:
+    """Each worker process calls this."""
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    return create_app(get_model(), Settings.read(os.environ))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Run the office assistant as a web service.")
+    parser.add_argument("--host", default="127.0.0.1", help="by default, this computer only")
+    parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument("--workers", type=int, default=1, help="more than one needs DATABASE_URL")
+    options = parser.parse_args()
+    try:
+        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+        settings, model = Settings.read(os.environ), get_model()
+        if options.workers > 1 and not settings.database_url:
+            raise SettingsProblem("Several workers need PostgreSQL. Set DATABASE_URL in .env.")
+    except UnicodeError:
+        sys.exit("Save .env as UTF-8.")
+    except SettingsProblem as problem:
+        sys.exit(str(problem))
+    print(f"Model: {model.model_name}")
+    print(f"Data: {'PostgreSQL' if settings.database_url else settings.folder.resolve()}")
+    print(f"Try it at http://{options.host}:{options.port}/docs", flush=True)
+    uvicorn.run(
+        f"{__name__}:app_from_environment",
+        factory=True,
+        # psycopg cannot use the event loop that Windows has by default.
+        loop="asyncio:SelectorEventLoop",
+        **vars(options),
+    )
