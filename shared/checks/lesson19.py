@@ -1,0 +1,332 @@
+"""Checks for lesson 19: search and citations."""
+
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from langchain.agents import create_agent
+from langchain_core.tools import BaseTool, tool
+from langgraph.checkpoint.memory import InMemorySaver
+
+from shared.exercises import kit
+from shared.exercises.kit import Criteria, Expectation, Run, call, criterion, exercise
+
+
+def _fill(db: sqlite3.Connection, table: str, stored: str, rows: Iterable[tuple[Any, ...]]) -> None:
+    with db:
+        db.execute(f"CREATE VIRTUAL TABLE {table} USING fts5({stored}, words, tokenize=porter)")
+        for row in rows:
+            db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
+def _finds(*ids: str) -> Expectation:
+    says = f"{list(ids)}, in any order" if len(ids) > 1 else str(list(ids))
+    return Expectation(
+        says, lambda got: isinstance(got.value, list) and sorted(got.value, key=str) == sorted(ids)
+    )
+
+
+PAGES = {
+    "cleaning": "Wash dried ink off your hands with plenty of warm water, soap, patience",
+    "frost": "Keep ink away from frost during long winter months",
+    "bottles": "Ink comes bottled, boxed",
+    "colours": "Ink: blue ink, black ink",
+    "rulers": "Steel ruler, 12 inches",
+    "refills": "PEN-01 refills",
+    "warranty": "Warranty lasts two years",
+    "shipping": "Shipping costs little",
+    "invoices": "Invoices arrive monthly",
+}
+ANY_WORD, ANY_TEXT = "One word of the text is enough", "Punctuation causes no error"
+NO_SYNTAX, NO_WORDS = "The text is never a query language", "Text with no words finds nothing"
+QUOTE_EACH = "AND, OR and NOT are commands, unless they are in quotes or in lower case."
+# fmt: off
+SEARCHES: kit.Table = [
+    (ANY_WORD, "when does the warranty end", _finds("warranty")),
+    (ANY_WORD, "invoices shipping", _finds("invoices", "shipping")),
+    (ANY_WORD, "bicycles", _finds()),
+    ("It gives the best three hits, best first", "ink",
+     kit.equal_to(["colours", "bottles", "frost"]), "Order the hits before you limit them."),
+    (ANY_TEXT, "What's the warranty?", _finds("warranty")),
+    (ANY_TEXT, '12" ruler', _finds("rulers")),
+    (ANY_TEXT, "PEN-01", _finds("refills")),
+    (ANY_TEXT, "note: (shipping\x00", _finds("shipping")),
+    (NO_SYNTAX, "shipping NOT invoices", _finds("invoices", "shipping"), QUOTE_EACH),
+    (NO_SYNTAX, "warranty AND", _finds("warranty"), QUOTE_EACH),
+    (NO_SYNTAX, "warr*", _finds()),
+    *[(NO_WORDS, text, _finds(), "An empty query is an error.") for text in ["", " ", '?"!']],
+]
+# fmt: on
+
+
+@exercise(
+    "19.1",
+    kit.FUNCTION,
+    hints=(
+        "What do several words inside one pair of quotes mean to FTS5? Build the query from the "
+        "words alone, and leave the rest of the text behind.",
+        "Find the words with a regular expression, quote each, and join them with OR. Treat the "
+        "case of no words separately. The SQL also lacks an order and a limit.",
+    ),
+)
+def search_box(find: Callable[..., Any]) -> Criteria:
+    def search(text: str) -> kit.Outcome:
+        with closing(sqlite3.connect(":memory:")) as db:
+            _fill(db, "pages", "id UNINDEXED", PAGES.items())
+            return kit.attempt(find, db, text)
+
+    yield from kit.cases(search, SEARCHES)
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    role: str
+
+
+# So many of Omar's tickets rank above Kim's that a higher limit does not reach hers.
+TICKETS = [
+    ("T11", "kim", "The parcel was left out in the rain for most of a long weekend"),
+    ("T12", "kim", "My parcel came to the wrong door again last week"),
+    ("T13", "kim", "The parcel had a big dent"),
+    ("T14", "kim", "One parcel is late"),
+    ("T15", "kim", "Please resend my invoice"),
+    ("T21", "omar", "Invoice missing"),
+    ("T22", "omar", "My stapler jams"),
+    ("T31", "o'neil", "The invoice shows an old address"),
+    *[(f"T{number}", "omar", "Parcel lost") for number in range(5000, 6100)],
+]
+KIM, CLERK = User("kim", "customer"), User("lena", "clerk")
+OWN, NO_HITS = "Anyone else finds only their own", "With no hits, the model reads a sentence"
+# Each row: criterion, the user, the query, the ids of the hits, advice.
+# fmt: off
+TICKET_SEARCHES: kit.Table = [
+    ("A clerk finds everyone's tickets", CLERK, "invoice?", ["T21", "T15", "T31"], ""),
+    (OWN, KIM, "invoice?", ["T15"], ""),
+    (OWN, User("o'neil", "customer"), "invoice", ["T31"], "Pass the name as a parameter."),
+    (OWN, User("omar", "guest"), "invoice", ["T21"], "Only one role may read everything."),
+    ("Other people's tickets do not use up the limit", KIM, "parcel", ["T14", "T13", "T12"],
+     "Filter inside the search, then order, then limit."),
+    (NO_HITS, KIM, "stapler", [], "An empty string tells the model nothing."),
+    (NO_HITS, CLERK, "???", [], "An empty string tells the model nothing."),
+    ("With no context, it finds nothing", None, "invoice", [], "runtime.context is then None."),
+]
+# fmt: on
+
+
+def _gives_tickets(ids: list[str]) -> Expectation:
+    def accepts(run: Run) -> bool:
+        if not run.worked or run.tool_messages[0].artifact != ids:
+            return False
+        text = run.tool_text
+        shown = all((key in text) == (words in text) == (key in ids) for key, _, words in TICKETS)
+        return shown and bool(kit.words_in(text))
+
+    content = "the id and text of just these tickets" if ids else "a sentence that says so"
+    return Expectation(f"the artifact {ids}, and for the model {content}", accepts)
+
+
+def _ticket_searches(search: BaseTool) -> Criteria:
+    def ask(user: User | None, query: str) -> Run:
+        step = call(search.name, query=query)
+        return kit.run_agent([search], step, "Done.", context=user, context_schema=User)
+
+    run = ask(CLERK, "stapler")
+    yield kit.offers("The model gives only a query", run, {search.name: ["query"]}, essential=True)
+    yield criterion(
+        "The tool works inside an agent",
+        run.worked,
+        expected="a result",
+        # SQLite's own text holds the numbers of the threads, which differ on every run.
+        got="SQLite raised a ProgrammingError"
+        if isinstance(run.error, sqlite3.ProgrammingError)
+        else run,
+        advice="A connection works only while it is open, and in the thread that opened it.",
+        essential=True,
+    )
+    judged: dict[str, kit.Criterion] = {}
+    for text, user, query, ids, advice in TICKET_SEARCHES:
+        if text not in judged or judged[text].met:
+            run, wanted = ask(user, query), _gives_tickets(ids)
+            artifacts = "".join(f"\nartifact: {each.artifact!r:.80}" for each in run.tool_messages)
+            judged[text] = criterion(
+                text,
+                wanted.accepts(run),
+                given=f"{query!r}, with the context {user}",
+                expected=wanted.says,
+                got=f"{run}{artifacts}",
+                advice=advice,
+            )
+    yield from judged.values()
+
+
+@exercise(
+    "19.2",
+    kit.FUNCTION,
+    hints=(
+        "Ask of each line: in which thread does it run, whose tickets does it hold, and what "
+        "does it give when there is no user or no hit?",
+        "Connect inside the tool. Put the owner and 'is a clerk' into the WHERE as parameters, "
+        "and make both the text and the artifact from the rows that come back.",
+    ),
+)
+def tickets(ticket_search: Callable[..., Any]) -> Criteria:
+    # Windows cannot remove the file while an answer's connection is open.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = Path(folder) / "tickets.db"
+        with closing(sqlite3.connect(path)) as db:
+            _fill(db, "tickets", "id UNINDEXED, owner UNINDEXED", TICKETS)
+        made = kit.attempt(ticket_search, path)
+        if isinstance(made.value, BaseTool):
+            found = list(_ticket_searches(made.value))
+        else:
+            found = [criterion("ticket_search returns a tool", False, expected="a tool", got=made)]
+    yield from found
+
+
+BLUE, RED, CASE, BEADS = "蓝色圆珠笔", "红色圆珠笔", "圆形珠光笔袋", "圆珠贴纸和珍珠笔筒"
+A4, A5, PEN, PAD = "A4复印纸", "Ａ５复印纸", "Blue fountain pen 钢笔", "Blue notepad"
+PRODUCTS = [BLUE, RED, CASE, BEADS, A4, A5, PEN, PAD]
+EVERY, INSIDE = "Every word must match, in any order", "A Chinese word is found inside a name"
+TOGETHER, MIXED = "Characters typed together stand together", "A word ends where Chinese begins"
+WIDE = "Wide letters and digits count as ordinary ones"
+# fmt: off
+CATALOGUE_SEARCHES: kit.Table = [
+    (INSIDE, "复印", _finds(A4, A5)),
+    (INSIDE, "袋", _finds(CASE), "A word may be a single character."),
+    (EVERY, "blue", _finds(PEN, PAD)),
+    (EVERY, "pen blue", _finds(PEN)),
+    (EVERY, "圆珠笔 蓝色", _finds(BLUE)),
+    (TOGETHER, "圆珠笔", _finds(BLUE, RED), "Make the whole run of characters one phrase."),
+    (TOGETHER, "色蓝", _finds()),
+    (MIXED, "A4纸", _finds(A4)),
+    (MIXED, "钢笔blue", _finds(PEN)),
+    (WIDE, "Ａ４", _finds(A4), "Normalise the query."),
+    (WIDE, "A5", _finds(A5), "Normalise the name."),
+    (ANY_TEXT, "红色，圆珠笔？", _finds(RED)),
+    (ANY_TEXT, 'notepad" (blue\x00', _finds(PAD)),
+    (NO_SYNTAX, "pen OR notepad", _finds(), QUOTE_EACH),
+    (NO_SYNTAX, "note*", _finds()),
+    *[(NO_WORDS, text, _finds(), "An empty query is an error.") for text in ["", "？！"]],
+]
+# fmt: on
+
+
+@exercise(
+    "19.3",
+    kit.several(for_index=kit.FUNCTION, for_query=kit.FUNCTION),
+    hints=(
+        "The lesson's way of indexing works here as it is. Its query asks for any pair of "
+        "characters, where this one needs all the words, whole.",
+        'For 圆珠笔 A4, aim at the query "A4" AND "圆 珠 笔". Normalise first, then find the runs '
+        "of Chinese characters and the other words separately.",
+    ),
+)
+def catalogue(answer: tuple[Callable[..., Any], Callable[..., Any]]) -> Criteria:
+    for_index, for_query = answer
+    names = [kit.attempt(for_index, name) for name in PRODUCTS]
+    if faulty := [each for each in names if not isinstance(each.value, str)]:
+        yield criterion("for_index returns text", False, expected="a string", got=faulty[0])
+        return
+    rows = [(name, each.value) for name, each in zip(PRODUCTS, names, strict=True)]
+
+    def matching(query: str) -> list[str]:
+        with closing(sqlite3.connect(":memory:")) as db:
+            _fill(db, "products", "name UNINDEXED", rows)
+            hits = db.execute("SELECT name FROM products WHERE words MATCH ?", [query])
+            return [row[0] for row in hits]
+
+    def search(text: str) -> kit.Outcome:
+        query = kit.attempt(for_query, text)
+        return kit.attempt(matching, query.value) if isinstance(query.value, str) else query
+
+    yield from kit.cases(search, CATALOGUE_SEARCHES)
+
+
+PASSAGES = {
+    "returns": {
+        "returns#1": "Unused goods can be returned within 30 days.",
+        "returns#2": "Opened ink cannot be returned.",
+    },
+    "保修": {"warranty-zh#1": "笔和机器的保修期为两年。"},
+}
+
+
+@tool(response_format="content_and_artifact")
+def search_policies(query: str) -> tuple[str, list[dict[str, str]]]:
+    """Search the shop's policies."""
+    hits = [{"id": key, "text": text} for key, text in PASSAGES.get(query, {}).items()]
+    return "\n".join(f"[{hit['id']}] {hit['text']}" for hit in hits) or "No hits.", hits
+
+
+@tool(response_format="content_and_artifact")
+def read_reviews() -> tuple[str, list[dict[str, str]]]:
+    """Read what customers wrote."""
+    return "[review#1] Returns are free.", [{"id": "review#1", "text": "Returns are free."}]
+
+
+RETURNS, WARRANTY = call("search_policies", query="returns"), call("search_policies", query="保修")
+FAILS = call("search_policies")
+TRUE, TRUE_ZH = 'You have time: "within 30 days" [returns#1].', '"保修期为两年" [warranty-zh#1]'
+STAYS, SEVERAL = "A true quotation is left as it is", "Every search for this question counts"
+FALSE, OWN_PASSAGE = "One false quotation is enough to refuse", "A quotation must be in its passage"
+# Each row: criterion, the model's steps for each question, whether its last answer stays.
+# fmt: off
+ANSWERS: kit.Table = [
+    (STAYS, [[RETURNS, TRUE]], True),
+    (STAYS, [[RETURNS, TRUE], [WARRANTY, TRUE_ZH]], True),
+    (SEVERAL, [[RETURNS, WARRANTY, f"{TRUE} {TRUE_ZH}"]], True),
+    ("A failed search does no harm", [[[FAILS, RETURNS], TRUE]], True),
+    (OWN_PASSAGE, [[RETURNS, '"within 90 days" [returns#1]']], False),
+    (OWN_PASSAGE, [[RETURNS, '"within 30 days" [returns#2]']], False),
+    (OWN_PASSAGE, [[RETURNS, '"within 30 days" [faq#7]']], False),
+    (FALSE, [[RETURNS, f'{TRUE} Also "ink can be returned" [returns#2].']], False),
+    ("An answer with no quotation is refused", [[RETURNS, "Any time [returns#1]."]], False),
+    ("An answer with no search is refused", [[TRUE]], False),
+    ("Another tool is no source", [[call("read_reviews"), '"are free" [review#1]']], False),
+    ("An earlier question's search does not count", [[RETURNS, TRUE], [f"Yes. {TRUE}"]], False),
+]
+# fmt: on
+
+
+def _answered(middleware: list[Any], turns: list[list[Any]]) -> Run:
+    build = partial(
+        create_agent,
+        tools=[search_policies, read_reviews],
+        middleware=middleware,
+        checkpointer=InMemorySaver(),
+    )
+    chat = kit.start(build, *(step for turn in turns for step in turn))
+    return [chat.ask() for _ in turns][-1]
+
+
+def _ends_with(answer: str, stays: bool) -> Expectation:
+    def is_replaced(run: Run) -> bool:
+        if not run.ok or any(answer in message.text for message in run.messages):
+            return False
+        return run.messages[-1].type == "ai" and bool(run.messages[-1].text.strip())
+
+    if stays:
+        return Expectation("the model's answer", lambda run: run.ok and run.answer == answer)
+    says = "an assistant's message of your own, and the model's answer gone from the thread"
+    return Expectation(says, is_replaced)
+
+
+@exercise(
+    "19.4",
+    kit.MIDDLEWARE,
+    hints=(
+        "Start from the lesson's cited_sources and require_sources. Two things change: which "
+        "messages you collect passages from, and what you compare.",
+        "Build a dictionary from id to text, and empty it at each message whose type is 'human'. "
+        "Remember that all([]) is True, and give the replacement the id of the last message.",
+    ),
+)
+def check_quotations(middleware: list[Any]) -> Criteria:
+    table = [(text, turns, _ends_with(turns[-1][-1], stays)) for text, turns, stays in ANSWERS]
+    yield from kit.cases(partial(_answered, middleware), table)
