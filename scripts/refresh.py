@@ -27,7 +27,8 @@ def normalise(notebook: NotebookNode) -> None:
     notebook.metadata = nbformat.from_dict(METADATA | kept)
     for cell in notebook.cells:
         tags = cell.metadata.get("tags", [])
-        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        own = {key: cell.metadata[key] for key in ("tags", "demo") if cell.metadata.get(key)}
+        cell.metadata = nbformat.from_dict(own)
         if "widget" in tags:
             # A stored widget is only a random id that refers to a kernel that has stopped.
             cell.outputs = []
