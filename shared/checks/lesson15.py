@@ -9,13 +9,8 @@ from unittest.mock import patch
 
 from langchain_core.tools import BaseTool
 
-from shared.checks.lesson15_orders import (
-    AddressDesk,
-    Shop,
-    judge_approvals,
-    judge_cancellations,
-    judge_repeats,
-)
+from shared.checks.lesson15_address import AddressDesk, judge_approvals, judge_repeats
+from shared.checks.lesson15_orders import Shop, judge_cancellations
 from shared.checks.lesson15_wording import reports_a_miss
 from shared.exercises import kit
 from shared.exercises.kit import Criteria, Expectation, Outcome, call, criterion, exercise
