@@ -36,7 +36,6 @@ RELEASED = """
     14.1 14.2 14.3
     15.1 15.2 15.3 15.4
 """.split()  # noqa: SIM905
-ELECTIVES = {"11", "13", "14"}
 LESSONS = sorted(
     {path.name[:2] for path in numbered_notebooks(ROOT / SOLUTIONS)} | set(checks.checked_lessons())
 )
@@ -68,7 +67,7 @@ def test_the_generated_notebook_is_in_step(lesson):
 def test_each_exercise_has_its_parts_in_order(lesson):
     exercises = checks.exercises_of(lesson)
     assert list(exercises) == [f"{lesson}.{number + 1}" for number in range(len(exercises))]
-    assert len(exercises) >= (2 if lesson in ELECTIVES else 3)
+    assert len(exercises) >= (5 if lesson == "24" else 3)
     titles, parts = {}, {}
     for cell in read(notebook_path(SOLUTIONS, lesson)).cells:
         if cell.cell_type == "markdown" and re.match(r"## \d", cell.source):

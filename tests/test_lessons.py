@@ -52,8 +52,10 @@ def unruly(start=0):
 
 
 def test_the_course_is_complete():
-    assert [path.name[:2] for path in LESSONS] == [f"{n:02}" for n in range(17)]
-    assert [path.name for path in SOLUTIONS] == [path.name for path in LESSONS[1:16]]
+    assert [path.name[:2] for path in LESSONS] == [f"{n:02}" for n in range(25)]
+    assert [path.name for path in SOLUTIONS] == [
+        path.name for path in LESSONS if path.name[:2] not in ("00", "16")
+    ]
 
 
 @pytest.mark.parametrize("path", LESSONS + SOLUTIONS, ids=lambda p: f"{p.parent.name}/{p.stem}")
@@ -67,6 +69,13 @@ def test_only_widget_cells_escape_comparison(path):
 
 
 class TestDemos:
+    @each_lesson
+    def test_each_demo_cell_has_a_caption_and_one_has_the_vote(self, lesson):
+        notes = [cell.metadata.demo for cell in tagged(read(lesson).cells, "demo")]
+        assert all(0 < len(each.caption) <= 100 for each in notes)
+        (vote,) = [each for each in notes if "vote" in each]
+        assert vote.answer[:2] in ["A.", "B.", "C.", "D."][: len(vote.options)]
+
     @each_lesson
     def test_demo_cells_run_alone_and_then_the_lesson_runs_twice_leaving_nothing(
         self, lesson, tmp_path

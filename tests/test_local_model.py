@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from importlib.util import find_spec
+from itertools import islice
 
 import httpx2
 import openai
@@ -15,10 +16,12 @@ import pytest
 from langchain.agents import create_agent
 
 from shared import get_model
+from shared.classroom.new_project import create_project
 from shared.display.trace import trace
 from shared.models.local import files
 from shared.models.local.files import LocalModelError
 from shared.models.local.sharing import SharedServer
+from tests.project_runs import Worker
 
 USER = """
 import sys
@@ -121,6 +124,28 @@ def test_the_next_call_restarts_a_server_that_crashed(own_server):
     first.kill()
     assert model.invoke("Hi", max_tokens=3).response_metadata["model_name"] == "我的 model"
     assert process_of(own_server) != first
+
+
+def test_a_new_project_works_with_the_settings_that_serve_prints(tmp_path):
+    create_project(project := tmp_path / "project")
+    command = [
+        sys.executable,
+        "-c",
+        "import shared.cli as c; c.main()",
+        "model",
+        "local",
+        "--serve",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as serving:
+        try:
+            lines = (
+                line.strip().split("=") for line in serving.stdout if line.startswith("MODEL_")
+            )
+            with Worker(project, **dict(islice(lines, 3))) as worker:
+                answer = worker.say("kim", worker.thread("kim"), "What is the weather in Oslo?")
+        finally:
+            serving.kill()
+    assert answer.status_code == 200 and "rain" in answer.json()["text"].lower()
 
 
 def test_a_corrupt_file_of_ones_own(configure, tmp_path):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from dotenv import dotenv_values
@@ -81,8 +82,8 @@ def test_the_readmes_commands_work_in_a_fresh_environment(project):
 
 
 def test_its_source_is_typed(project):
-    require(shutil.which("mypy"), "mypy")
-    cache = course_root() / ".mypy_cache" / "project"
+    require(find_spec("mypy"), "mypy")
+    cache = course_root() / ".mypy_cache"  # It already knows LangChain.
     command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", cache, "shop"]
     done = subprocess.run(command, cwd=project, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

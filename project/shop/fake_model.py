@@ -42,8 +42,8 @@ class FakeModel(BaseChatModel):
                 )
                 for index, order in enumerate(orders)
             ]
-            yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=calls))
+            yield ChatGenerationChunk(message=AIMessageChunk(content="", tool_call_chunks=calls))
             return
         answer = last.text if last.type == "tool" else HELP
         for word in re.findall(r"\S+\s*", f"[fake model] {answer}"):
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))

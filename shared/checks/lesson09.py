@@ -422,7 +422,7 @@ class _Checkout:
     "09.4",
     kit.FUNCTION,
     hints=(
-        "The lesson's Going further has a piece of middleware for each requirement. Add them one "
+        "The lesson has a piece of middleware for each requirement. Add them one "
         "at a time, and think about their order in the list.",
         "Import ToolRetryMiddleware, ModelCallLimitMiddleware and after_model from "
         "langchain.agents.middleware. Read the first one's tools, retry_on, max_retries and "

@@ -61,15 +61,24 @@ def _try_connecting(url: str) -> None:
 
 
 def _pool(url: str, size: int) -> Pool:
-    return AsyncConnectionPool(
+    async def check(connection: psycopg.AsyncConnection[Any]) -> None:
+        try:
+            await pool.check_connection(connection)
+        except psycopg.Error:
+            # After a restart of the database, trying them one by one would take minutes.
+            await pool.check()
+            raise
+
+    pool: Pool = AsyncConnectionPool(
         url,
         min_size=1,
         max_size=size,
         timeout=SECONDS_TO_WAIT + 1,
         kwargs={"autocommit": True, "row_factory": dict_row},
-        check=AsyncConnectionPool.check_connection,
+        check=check,
         open=False,
     )
+    return pool
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from shared.classroom.grading.submissions import lesson_files
 from shared.classroom.grading.syllabus import Syllabus
 from shared.core.text import visible
 
-ELECTIVES = ("11", "13", "14")
+ELECTIVES = ("13",)
 HARDEST_SHOWN = 5
 
 
