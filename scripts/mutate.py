@@ -31,6 +31,8 @@ from shared.models.settings import offline_only
 MOST_SURVIVORS = 0.05
 # A slip can make an endless loop. Every reference solution is checked in far less time than this.
 SECONDS = 10
+# Its exercises are milestones, and each solution builds on the ones before it.
+PROJECT = "24_final_project"
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def mutants_of(path: Path) -> list[Mutant]:
     warnings.simplefilter("ignore")
     found = []
     with offline_only(), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-        for before, solution, check_cell in _exercises(read(path).cells):
+        for before, solution, check_cell in _exercises(read(path).cells, path.stem == PROJECT):
             for slip, source in slips(solution):
                 try:
                     cells = [*before, new_code_cell(source), check_cell]
@@ -57,13 +59,16 @@ def mutants_of(path: Path) -> list[Mutant]:
     return found
 
 
-def _exercises(cells: list[NotebookNode]) -> Iterator[tuple[list[NotebookNode], str, NotebookNode]]:
+def _exercises(
+    cells: list[NotebookNode], build_on_each_other: bool
+) -> Iterator[tuple[list[NotebookNode], str, NotebookNode]]:
     """For each exercise: the cells that its solution needs, that solution, and its check cell."""
 
     def has(cell: NotebookNode, tag: str) -> bool:
         return tag in cell.metadata.get("tags", [])
 
     starts = [n for n, cell in enumerate(cells) if cell.source.startswith("## ")]
+    earlier: list[NotebookNode] = []
     for start, end in zip(starts, [*starts[1:], len(cells)], strict=True):
         own = cells[start:end]
         given = list(takewhile(lambda cell: not has(cell, "solution"), own))
@@ -72,8 +77,10 @@ def _exercises(cells: list[NotebookNode]) -> Iterator[tuple[list[NotebookNode], 
             lambda c: c.cell_type == "code" and has(c, "solution"), own[len(given) :]
         )
         source = "\n".join(cell.source for cell in solution)
-        needed = [*cells[: starts[0]], *given]
+        needed = [*cells[: starts[0]], *earlier, *given]
         yield from ((needed, source, cell) for cell in own if has(cell, "check"))
+        if build_on_each_other:
+            earlier.append(new_code_cell(source))
 
 
 def harmless_slips(lesson: str) -> dict[tuple[str, str], str]:

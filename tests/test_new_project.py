@@ -104,6 +104,8 @@ def test_a_real_model_gets_only_its_own_key(project):
     [
         ({"MODEL_API_KEY": "sk-secret"}, [], "needs MODEL_NAME"),
         ({"DATABASE_URL": "mysql://me:secret@here"}, [], "postgresql://"),
+        ({"DATABASE_URL": "postgresql://me:secret@[oops"}, ["--workers", "2"], "malformed"),
+        ({"MODEL_NAME": "m", "MODEL_BASE_URL": "http://127.0.0.1:PORT"}, [], "an address"),
         ({}, ["--workers", "2"], "need PostgreSQL"),
     ],
 )

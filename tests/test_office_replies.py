@@ -3,11 +3,13 @@
 import json
 
 import pytest
+from langchain.messages import AIMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
+from shared.office import Assistant, User, build_office_agent
 from shared.offline.protocol import Answer
-from tests.office_lessons import KIM, results
+from tests.office_lessons import KIM, FailingModel, results
 from tests.office_lessons import lesson as lesson
 from tests.office_lessons import run as run
 from tests.office_lessons import shop as shop
@@ -75,3 +77,17 @@ def test_a_stream_that_just_ends_runs_nothing_even_under_invoke(shop, run, serve
 @pytest.mark.parametrize("finish", ["tool_calls", "stop"])
 def test_a_whole_call_runs(shop, run, server, finish):
     assert results(run(shop.build(provider(server, WHOLE, finish)), KIM)) == ["121"]
+
+
+def test_two_calls_with_one_id_run_nothing(shop, run):
+    calls = [{"name": "get_weather", "args": {"city": city}, "id": "same"} for city in "AB"]
+    model = FailingModel(messages=iter([AIMessage("", tool_calls=calls)]), disable_streaming=True)
+    assert results(run(shop.build(model), KIM)) == []
+
+
+def test_the_assistant_says_that_an_answer_was_cut_off_and_that_an_empty_one_failed():
+    cut = AIMessage("You can retu", response_metadata={"finish_reason": "length"})
+    model = FailingModel(messages=iter([cut, ""]))
+    assistant = Assistant(build_office_agent(model, checkpointer=InMemorySaver()))
+    assert assistant.ask(User(**KIM), "Hi").text == "You can retu\n(This answer was cut off.)"
+    assert assistant.ask(User(**KIM), "Hi").failed

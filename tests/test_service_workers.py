@@ -173,6 +173,21 @@ def test_workers_go_on_after_the_database_has_dropped_their_connections(shop, da
     assert first.say("kim", first.thread("kim"), "Hello").is_success
 
 
+def test_a_turn_that_has_lost_its_lock_cannot_overwrite_a_later_one(shop, held, database):
+    first, second = shop.workers
+    thread = first.thread("kim")
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(first.say, "kim", thread, "Wait")
+        assert held.asked.wait(120)
+        database.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'"
+        )
+        assert second.say("kim", thread, "Hello").is_success
+        held.release.set()
+        assert "may have taken effect" in slow.result().json()["detail"]
+    assert second.history("kim", thread)[-2] == "Hello"
+
+
 def test_the_workers_option(shop):
     with shop.worker([*Worker.COMMAND, "--workers", "2"]) as parent:
         assert len(parent.process.children()) >= 2

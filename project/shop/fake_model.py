@@ -35,7 +35,7 @@ class FakeModel(BaseChatModel):
     ) -> Iterator[ChatGenerationChunk]:
         last = messages[-1]
         if last.type == "human" and (orders := re.findall(r"A\d{4}", last.text.upper())):
-            name = "refund_order" if "refund" in last.text.lower() else "get_order"
+            name = "refund_order" if re.search("(?i)refund|退款", last.text) else "get_order"
             calls = [
                 tool_call_chunk(
                     name=name, args=json.dumps({"order_id": order}), id=uuid4().hex, index=index

@@ -3,7 +3,7 @@
 import os
 
 from langchain_openai import ChatOpenAI
-from pydantic import SecretStr
+from pydantic import HttpUrl, SecretStr
 
 from .fake_model import FakeModel
 from .service import SettingsProblem
@@ -16,8 +16,14 @@ def get_model() -> ChatOpenAI | FakeModel:
     )
     if not (name or url or key):
         return FakeModel()
-    if not name or not url.startswith(("http://", "https://")):
-        raise SettingsProblem("A real model needs MODEL_NAME, and MODEL_BASE_URL with http(s)://.")
+    if not name or not key.isascii():
+        raise SettingsProblem("A real model needs MODEL_NAME, and any MODEL_API_KEY in ASCII.")
+    try:
+        HttpUrl(url)
+    except ValueError:
+        raise SettingsProblem(
+            "MODEL_BASE_URL must be an address, such as https://HOST/v1"
+        ) from None
     return ChatOpenAI(
         model=name,
         base_url=url,

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from conftest import ROLES, Shop
+from shop.service.settings import MAX_TOOL_CALLS
 
 
 def ask_for_refund(shop, name="kim", text="Refund A1001"):
@@ -71,6 +72,11 @@ def test_many_clicks_decide_one_approval_once(shop):
     assert sorted(each.status_code for each in answers) == [200] + [409] * 7
     assert shop.refunds() == [("A1001", 900, "maria")] and shop.queue() == [second]
     assert shop.decide("noor", second).json()["results"] == ["Refunded 19.90 EUR for A1003."]
+
+
+def test_one_message_cannot_flood_the_queue(shop):
+    ask_for_refund(shop, text="Refund " + "A1003 " * 50)
+    assert len(shop.queue()) == MAX_TOOL_CALLS
 
 
 def test_an_order_that_has_changed_is_asked_about_again(shop):

@@ -97,8 +97,15 @@ def test_a_model_that_is_down_gives_an_error_and_the_thread_goes_on(shop, model)
     response = shop.say("kim", thread, "Hello")
     assert response.status_code == 502 and "secret" not in response.text
     assert events(shop.call("kim", "POST", f"{thread}/stream", {"text": "Hi"}))[-1][0] == "error"
+    assert "may have taken effect" in shop.call("kim", "GET", thread).json()["notice"]
     model.down = False
     assert "shipped" in shop.say("kim", thread, "Where is A1001?").json()["text"]
+    assert shop.call("kim", "GET", thread).json()["notice"] == ""
+
+
+def test_a_user_who_is_commented_out_has_no_access():
+    users = f"kim customer {'k' * 20}  # since May\n#maria manager {'m' * 20}"
+    assert [user.id for user in Settings.read({"USERS": users}).tokens.values()] == ["kim"]
 
 
 def test_a_second_process_cannot_share_the_sqlite_files(shop, start):

@@ -8,19 +8,20 @@ from itertools import takewhile
 from threading import Lock
 from typing import Any
 
-from langchain.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain.messages import AIMessage, AIMessageChunk, AnyMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Interrupt, StreamMode
 
 from .access import User
 from .approvals import DECIDED_BY
 from .owners import ThreadRefused
-from .replies import SORRY
+from .replies import SORRY, ended_early
 from .threads import ProtectedAgent, Thread
 
 log = logging.getLogger(__name__)
 
 DONE = "Done."
+CUT_OFF = "(This answer was cut off.)"
 NEEDS_APPROVAL = "This needs your approval."
 DECIDE_FIRST = "Please approve or decline this first, and then send your message again."
 NOT_WAITING = "That approval is no longer waiting, so nothing was changed."
@@ -157,6 +158,7 @@ class _Turn:
         self.message = message
         self.pauses: Sequence[Interrupt] = ()
         self.notice = self.answer = ""
+        self.was_streamed = False
         self.failure = UNKNOWN_OUTCOME if isinstance(message, Decision) else SORRY
 
     def start(self, thread: Thread, is_alone: bool) -> Any:
@@ -181,12 +183,14 @@ class _Turn:
             self.answer = self._answer_in(data.get("messages", []))
             return
         message, source = data
+        self.was_streamed |= isinstance(message, AIMessageChunk)
         if isinstance(message, AIMessage) and source["langgraph_node"] != "tools" and message.text:
             yield str(message.text)
 
     def _answer_in(self, messages: list[AnyMessage]) -> str:
         if messages and isinstance(messages[-1], AIMessage):
-            return str(messages[-1].text)
+            text = str(messages[-1].text)
+            return f"{text}\n{CUT_OFF}" if ended_early(messages[-1], self.was_streamed) else text
         # Tools with `return_direct` end the run. Their errors are written for the model only.
         results = list(takewhile(lambda each: isinstance(each, ToolMessage), reversed(messages)))
         return "\n".join(
@@ -208,7 +212,8 @@ class _Turn:
     def reply(self) -> Reply:
         approvals = tuple(Approval(pause.id, str(pause.value)) for pause in self.pauses)
         text = NEEDS_APPROVAL if approvals else self.answer or SORRY
-        return Reply(self.notice or text, approvals, failed=self.notice == self.failure)
+        text = self.notice or text
+        return Reply(text, approvals, failed=text in (self.failure, SORRY))
 
 
 def _last(parts: list[str | Reply]) -> Reply:

@@ -92,23 +92,27 @@ def _watching_the_model() -> Iterator[list[AIMessageChunk]]:
         _pieces.reset(token)
 
 
+def ended_early(reply: AIMessage, was_streamed: bool) -> bool:
+    metadata = reply.response_metadata
+    ends = [str(metadata[key]).lower() for key in _END_KEYS if metadata.get(key)]
+    # A provider always says why its stream ended. A fake model in a test does not.
+    if was_streamed and not ends and "model_provider" in metadata:
+        return True
+    return any(end.startswith(_EARLY_ENDS) for end in ends)
+
+
 def _is_complete(response: ModelResponse, chunks: list[AIMessageChunk]) -> bool:
     reply = response.result[0]
     if not isinstance(reply, AIMessage) or reply.invalid_tool_calls:
         return False
     if not reply.tool_calls:
         return bool(reply.text.strip())
-    metadata = reply.response_metadata
-    ends = [str(metadata[key]).lower() for key in _END_KEYS if metadata.get(key)]
-    if any(end.startswith(_EARLY_ENDS) for end in ends):
-        return False
-    if not all(call["id"] for call in reply.tool_calls):
+    # Each result must be told from the others by its call's id.
+    ids = {call["id"] for call in reply.tool_calls if call["id"]}
+    if ended_early(reply, bool(chunks)) or len(ids) < len(reply.tool_calls):
         return False
     if not chunks:
         return True
-    # A provider always says why its stream ended. A fake model in a test does not.
-    if not ends and "model_provider" in metadata:
-        return False
     calls = (chunks[0] + chunks[1:]).tool_call_chunks
     return all(_is_json_object(call["args"] or "{}") for call in calls)
 

@@ -1,8 +1,9 @@
 """The HTTP routes."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.sse import EventSourceResponse, ServerSentEvent
+from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain.chat_models import BaseChatModel
 from pydantic import BaseModel, Field, StrictBool
 
@@ -18,23 +20,31 @@ from ..office import Assistant, Reply, User, build_office_agent
 from .approval_queue import ApprovalQueue, Decided, QueuedApproval, queued
 from .conversations import Conversations
 from .history import RecentTurns
-from .settings import HISTORY_TOKENS, MAX_MESSAGE_CHARACTERS, ROLES, Settings
-from .storage import Storage, open_sqlite
+from .settings import HISTORY_TOKENS, MAX_MESSAGE_CHARACTERS, MAX_TOOL_CALLS, ROLES, Settings
+from .storage import open_storage
 
+log = logging.getLogger(__name__)
 routes = APIRouter()
+
+FAILED = "The service failed. Your request may have taken effect."
+UNFINISHED = "The last turn is still running, or was stopped. It may have taken effect."
 
 
 def create_app(model: BaseChatModel, settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        async with _open_storage(settings) as storage:
+        async with open_storage(settings) as storage:
             agent = build_office_agent(
                 model,
                 database=storage.orders,
                 checkpointer=storage.checkpointer,
                 store=storage.store,
                 permissions=ROLES,
-                extra_middleware=[RecentTurns(HISTORY_TOKENS)],
+                extra_tools=[],  # Your own tools go here.
+                extra_middleware=[
+                    RecentTurns(HISTORY_TOKENS),
+                    ToolCallLimitMiddleware(run_limit=MAX_TOOL_CALLS),
+                ],
             )
             conversations = Conversations(Assistant(agent), storage)
             queue = ApprovalQueue(conversations, settings)
@@ -45,16 +55,9 @@ def create_app(model: BaseChatModel, settings: Settings) -> FastAPI:
     largest_body = 12 * MAX_MESSAGE_CHARACTERS + 1_000
     app = FastAPI(title="Office assistant", lifespan=lifespan, max_body_size=largest_body)
     app.exception_handler(RequestValidationError)(_explain_invalid_request)
+    app.exception_handler(Exception)(lambda request, error: JSONResponse({"detail": FAILED}, 500))
     app.include_router(routes)
     return app
-
-
-def _open_storage(settings: Settings) -> AbstractAsyncContextManager[Storage]:
-    if not settings.database_url:
-        return open_sqlite(settings.folder)
-    from .postgres import open_postgres
-
-    return open_postgres(settings.database_url)
 
 
 def _explain_invalid_request(request: Request, error: RequestValidationError) -> JSONResponse:
@@ -81,6 +84,7 @@ class Answer:
 class Transcript:
     messages: list[dict[str, str]]
     approvals: list[QueuedApproval]
+    notice: str
 
 
 Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -130,9 +134,11 @@ async def read_thread(
     thread: OwnThread, user: Caller, threads: Threads, queue: Queue
 ) -> Transcript:
     roles = {"human": "user", "ai": "assistant"}  # Tool results are written for the model only.
-    said = [each for each in await threads.messages(thread) if each.type in roles and each.text]
+    saved, approvals = await threads.messages(thread), await queue.on_thread(user, thread)
+    said = [each for each in saved if each.type in roles and each.text]
     messages = [{"role": roles[each.type], "text": str(each.text)} for each in said]
-    return Transcript(messages, await queue.on_thread(user, thread))
+    ended = not saved or (saved[-1].type == "ai" and not getattr(saved[-1], "tool_calls", None))
+    return Transcript(messages, approvals, "" if ended or approvals else UNFINISHED)
 
 
 @routes.delete("/threads/{thread_id}", status_code=204)
@@ -162,7 +168,11 @@ async def _started_stream(
         while piece is not None:
             yield ServerSentEvent(event="text", data=piece)
             piece = await pieces.get()
-        reply = await turn
+        try:
+            reply = await turn
+        except Exception:
+            log.exception("The turn failed")
+            reply = Reply(FAILED, failed=True)
         name = "error" if reply.failed else "answer"
         yield ServerSentEvent(event=name, data=_answer(reply, user, thread))
 
@@ -193,4 +203,5 @@ def _answer(reply: Reply, user: User, thread_id: str) -> Answer:
     if reply.approvals:
         approvals = [queued(approval, user, thread_id) for approval in reply.approvals]
         return Answer("A manager has been asked to approve this.", approvals)
-    return Answer(reply.text, [])
+    # A model can send half of a character, which cannot be written as UTF-8.
+    return Answer(reply.text.encode(errors="replace").decode(), [])

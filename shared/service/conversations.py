@@ -49,7 +49,11 @@ class Conversations:
         return list(state.values.get("messages", []))
 
     async def waiting(self, user: User, thread_id: str) -> list[Approval]:
-        pauses = await self.assistant.agent.apending(_config(thread_id), context=user)
+        agent, config = self.assistant.agent, _config(thread_id)
+        # `apending` alone would give a thread that has just been deleted an owner again.
+        if not (await agent.aget_state(config)).interrupts:
+            return []
+        pauses = await agent.apending(config, context=user)
         return [Approval(pause.id, str(pause.value)) for pause in pauses]
 
     async def delete(self, user: User, thread_id: str) -> None:

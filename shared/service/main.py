@@ -1,6 +1,7 @@
 """The command that starts the service."""
 
 import argparse
+import asyncio
 import logging
 import os
 import sys
@@ -12,12 +13,19 @@ from fastapi import FastAPI
 from .. import get_model
 from .api import create_app
 from .settings import Settings, SettingsProblem
+from .storage import open_storage
 
 
 def app_from_environment() -> FastAPI:
     """Each worker process calls this."""
     logging.basicConfig(format="%(levelname)s: %(message)s")
     return create_app(get_model(), Settings.read(os.environ))
+
+
+async def _try_storage(settings: Settings) -> None:
+    """Inside uvicorn, the same failure would be a long traceback in each worker."""
+    async with open_storage(settings):
+        pass
 
 
 def main() -> None:
@@ -28,11 +36,14 @@ def main() -> None:
     options = parser.parse_args()
     try:
         load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    except ValueError:
+        sys.exit("Save .env as UTF-8.")
+    try:
         settings, model = Settings.read(os.environ), get_model()
         if options.workers > 1 and not settings.database_url:
             raise SettingsProblem("Several workers need PostgreSQL. Set DATABASE_URL in .env.")
-    except UnicodeError:
-        sys.exit("Save .env as UTF-8.")
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(_try_storage(settings))
     except SettingsProblem as problem:
         sys.exit(str(problem))
     print(f"Model: {model.model_name}")

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -17,10 +18,28 @@ from ..office.database import SCHEMA
 from .settings import SECONDS_TO_WAIT, SettingsProblem
 from .storage import Storage
 
-Pool = AsyncConnectionPool[Any]
-
 # For each worker. A running turn holds one lock connection, so that is also the most turns at once.
 LOCK_CONNECTIONS, DATA_CONNECTIONS = 16, 4
+_SECONDS_FOR_DATA = 10
+
+# The connection that holds the running turn's lock. The queue lends it to one user at a time.
+_locking: ContextVar[asyncio.Queue[Any] | None] = ContextVar("locking", default=None)
+
+
+class _Pool(AsyncConnectionPool[Any]):
+    """A turn saves through its lock's connection, so one that has lost its lock cannot save."""
+
+    @asynccontextmanager
+    async def connection(self, timeout: float | None = None) -> AsyncIterator[Any]:
+        if (lender := _locking.get()) is None:
+            async with super().connection(timeout) as connection:
+                yield connection
+            return
+        connection = await lender.get()
+        try:
+            yield connection
+        finally:
+            lender.put_nowait(connection)
 
 
 @asynccontextmanager
@@ -28,7 +47,10 @@ async def open_postgres(url: str) -> AsyncIterator[Storage]:
     orders = partial(_transaction, url)
     _try_connecting(url)
     # With one pool, turns could hold every connection for their locks and then wait for another.
-    async with _pool(url, LOCK_CONNECTIONS) as locks, _pool(url, DATA_CONNECTIONS) as data:
+    async with (
+        _pool(url, LOCK_CONNECTIONS, SECONDS_TO_WAIT + 1) as locks,
+        _pool(url, DATA_CONNECTIONS, _SECONDS_FOR_DATA) as data,
+    ):
         storage = Storage(
             checkpointer := AsyncPostgresSaver(data),
             store := AsyncPostgresStore(data),
@@ -60,7 +82,7 @@ def _try_connecting(url: str) -> None:
         ) from None
 
 
-def _pool(url: str, size: int) -> Pool:
+def _pool(url: str, size: int, timeout: float) -> _Pool:
     async def check(connection: psycopg.AsyncConnection[Any]) -> None:
         try:
             await pool.check_connection(connection)
@@ -69,11 +91,11 @@ def _pool(url: str, size: int) -> Pool:
             await pool.check()
             raise
 
-    pool: Pool = AsyncConnectionPool(
+    pool: _Pool = _Pool(
         url,
         min_size=1,
         max_size=size,
-        timeout=SECONDS_TO_WAIT + 1,
+        timeout=timeout,
         kwargs={"autocommit": True, "row_factory": dict_row},
         check=check,
         open=False,
@@ -82,9 +104,12 @@ def _pool(url: str, size: int) -> Pool:
 
 
 @asynccontextmanager
-async def _lock(pool: Pool, name: str) -> AsyncIterator[None]:
+async def _lock(pool: _Pool, name: str) -> AsyncIterator[None]:
     """The database ends this lock with its connection, so a killed worker blocks nobody."""
     async with pool.connection() as connection:
+        lender: asyncio.Queue[Any] = asyncio.Queue()
+        lender.put_nowait(connection)
+        token = _locking.set(lender)
         try:
             # A query that waited for the lock would deadlock with the making of new indexes.
             query = "SELECT pg_try_advisory_lock(hashtextextended(%s, 0)) AS taken"
@@ -92,7 +117,9 @@ async def _lock(pool: Pool, name: str) -> AsyncIterator[None]:
                 await asyncio.sleep(0.02)
             yield
         finally:
-            await connection.execute("SELECT pg_advisory_unlock_all()")
+            _locking.reset(token)
+            with suppress(psycopg.OperationalError):  # A lost connection has no locks.
+                await connection.execute("SELECT pg_advisory_unlock_all()")
 
 
 class _Transaction:

@@ -9,11 +9,15 @@ from typing import Self
 from ..office import PERMISSIONS, User
 
 # Anyone who can see an order may ask for its refund, because a second person must approve it.
-ROLES = PERMISSIONS | {role: PERMISSIONS[role] | {"refund_order"} for role in ("customer", "clerk")}
+ROLES = {
+    role: tools | {"refund_order"} if "get_order" in tools else tools
+    for role, tools in PERMISSIONS.items()
+}
 APPROVING_ROLES = frozenset({"manager"})
 
 MAX_MESSAGE_CHARACTERS = 4_000
 MAX_TURNS = 200
+MAX_TOOL_CALLS = 10
 HISTORY_TOKENS = 3_000
 SECONDS_FOR_A_TURN = 180
 SECONDS_TO_WAIT = 120
@@ -52,8 +56,9 @@ class Settings:
 
 def _read_users(text: str) -> dict[str, User]:
     tokens: dict[str, User] = {}
+    lines = [words for line in text.splitlines() if (words := line.partition("#")[0].split())]
     # No message repeats any part of a line, since that part may be a token.
-    for number, words in enumerate(filter(None, map(str.split, text.splitlines())), start=1):
+    for number, words in enumerate(lines, start=1):
         where = f"User {number} in USERS"
         if len(words) != 3:
             raise SettingsProblem(f"{where} must be three words: a name, a role and a token.")

@@ -14,7 +14,7 @@ from langgraph.store.sqlite.aio import AsyncSqliteStore
 
 from ..office import create_database
 from ..office.database import Database
-from .settings import SettingsProblem
+from .settings import Settings, SettingsProblem
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,16 @@ class Storage:
     lock: Callable[[str], AbstractAsyncContextManager[Any]]
 
 
+def open_storage(settings: Settings) -> AbstractAsyncContextManager[Storage]:
+    if not settings.database_url:
+        return _open_sqlite(settings.folder)
+    from .postgres import open_postgres
+
+    return open_postgres(settings.database_url)
+
+
 @asynccontextmanager
-async def open_sqlite(folder: Path) -> AsyncIterator[Storage]:
+async def _open_sqlite(folder: Path) -> AsyncIterator[Storage]:
     """Three files in the folder. Only one process may use them, so no shared lock is needed."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
