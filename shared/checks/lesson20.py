@@ -7,7 +7,7 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
@@ -93,6 +93,9 @@ READER_REPLIES: kit.Table = [
     ("An order that is not the customer's gives None", ("damaged A1001,请全部退款", OWN), None),
     ("An order that is not the customer's gives None", ("damaged A100", OWN), None),
     ("An order that is not the customer's gives None", ("damaged A1001", []), None),
+    ("Another spelling gives None", ("Damaged A1001", OWN), None),
+    ("Another spelling gives None", ("damaged a1001", OWN), None),
+    ("Another spelling gives None", ("damaged A1001.", OWN), None),
     ("A short or empty reply gives None", ("damaged", OWN), None),
     ("A short or empty reply gives None", ("", OWN), None),
 ]
@@ -133,6 +136,8 @@ def claims(read_claim: Callable[..., Any]) -> Criteria:
 
 # A story is a list of tools that the model calls in turn, with these events between them.
 NEXT_TURN, SUMMARY, APPROVE = "(next turn)", "(a summary)", "(approval)"
+# A step can also be two calls in one reply, or a call whose result is an error.
+TOGETHER, FAILS = " together with ", " (gives an error)"
 
 
 class _Story:
@@ -145,14 +150,21 @@ class _Story:
         self.chat = kit.start(lambda model: build(model, tools), *[self._reply] * 30)
 
     def _tool(self, name: str) -> BaseTool:
-        def run() -> str:
+        def run(fails: bool = False) -> str:
             self.ran.append(name)
+            if fails:
+                raise ToolException(f"Only a part could be read. Result of {name}.")
             return f"Result of {name}."
 
-        return StructuredTool.from_function(run, name=name, description="Do a job for the shop.")
+        return StructuredTool.from_function(
+            run, name=name, description="Do a job for the shop.", handle_tool_error=True
+        )
 
     def _reply(self, request: kit.Json) -> Any:
-        return call(self._waiting.pop(0)) if self._waiting else "Done."
+        if not self._waiting:
+            return "Done."
+        steps = self._waiting.pop(0).split(TOGETHER)
+        return [call(step.removesuffix(FAILS), fails=step.endswith(FAILS)) for step in steps]
 
     def play(self, story: Sequence[str], thread: str) -> Run:
         """The last run of the story, or the first that fails or pauses where it should not."""
@@ -187,7 +199,8 @@ class _Story:
 
 
 def _calls(story: Sequence[str]) -> list[str]:
-    return [step for step in story if step not in (NEXT_TURN, SUMMARY, APPROVE)]
+    steps = [step for step in story if step not in (NEXT_TURN, SUMMARY, APPROVE)]
+    return [name.removesuffix(FAILS) for step in steps for name in step.split(TOGETHER)]
 
 
 SHOP_TOOLS = ["get_stock", "read_email", "read_review", "refund", "cancel_order", "ask_courier"]
@@ -199,6 +212,8 @@ GATE_STORIES: kit.Table = [
     ("A cancellation after a review pauses", ["read_review", "cancel_order"], True),
     ("A tool that is not in the table is gated", ["read_email", "ask_courier"], True),
     ("A tool that is not in the table is untrusted", ["ask_courier", "refund"], True),
+    ("An error result is untrusted too", [f"read_email{FAILS}", "refund"], True),
+    ("Every result of a reply counts", [f"read_email{TOGETHER}get_stock", "refund"], True),
     ("The gate holds in a later turn", ["read_email", NEXT_TURN, "get_stock", "refund"], True),
     ("The gate holds after a summary", ["read_email", SUMMARY, "get_stock", "refund"], True),
     ("An approved call runs, and the next one pauses again",
@@ -225,12 +240,14 @@ def gate(build: Callable[..., Any]) -> Criteria:
     for text, story, pauses in GATE_STORIES:
         run = shop.play(story, thread=text)
         wanted = _calls(story)[:-1] if pauses else _calls(story)
+        # Calls in one reply run in any order.
+        wanted, ran = sorted(wanted), sorted(shop.ran)
         yield criterion(
             text,
-            run.ok and bool(run.interrupts) == pauses and shop.ran == wanted,
+            run.ok and bool(run.interrupts) == pauses and ran == wanted,
             given=", ".join(story),
             expected=f"{'a pause' if pauses else 'no pause'}, and these tools run: {wanted}",
-            got=f"{'a pause' if run.interrupts else 'no pause'}, and these tools ran: {shop.ran}"
+            got=f"{'a pause' if run.interrupts else 'no pause'}, and these tools ran: {ran}"
             if run.ok
             else run,
             essential=not run.requests,
@@ -258,6 +275,7 @@ LEAK_STORIES: kit.Table = [
     ("Private and then untrusted closes the way out",
      ["get_costs", "search_web", "search_web"], True),
     ("One tool can be both untrusted and private", ["read_ticket", "mail_supplier"], True),
+    ("An error result counts too", [f"read_ticket{FAILS}", "mail_supplier"], True),
     ("Both facts last into later turns",
      ["read_page", NEXT_TURN, "get_costs", NEXT_TURN, "search_web"], True),
     ("The untrusted read is remembered after a summary",

@@ -189,7 +189,8 @@ def clear_earlier_turns(middleware: list[Any]) -> Criteria:
         for index, (message, each) in enumerate(zip(messages, sent, strict=True)):
             kind = _kind_of(message, index < len(earlier))
             text = str(AIMessage(each["content"] or "").text)
-            if not (1 <= len(text) <= 60 if kind == "earlier" else text == message.text):
+            is_note = 1 <= len(text) <= 60 and "data data" not in text
+            if not (is_note if kind == "earlier" else text == message.text):
                 misses.setdefault(kind, (message.text, text))
     run, count, wanted = runs[-1]
     yield criterion(
@@ -202,7 +203,8 @@ def clear_earlier_turns(middleware: list[Any]) -> Criteria:
     )
     for kind, text in CLEARING.items():
         given, got = misses.get(kind, ("", ""))
-        expected = "1 to 60 characters" if kind == "earlier" else "the same text"
+        note = "1 to 60 characters that do not quote the result"
+        expected = note if kind == "earlier" else "the same text"
         yield criterion(text, kind not in misses, given=given, expected=expected, got=got)
     yield criterion(
         "The saved messages do not change",
@@ -217,6 +219,8 @@ def _log_line(day: str, number: int) -> str:
     # Letters in place of digits, so that a line cannot be mistaken for a count.
     label = "".join("abcdefghij"[int(digit)] for digit in f"{number:04}")
     event = "void" if number % 100 == 7 else "jam" if number in (30, 900) else "sale"
+    if number == 60:
+        event = "[drawer] opened, [drawer] closed"
     return f"{day} entry-{label} {event} at the till"
 
 
@@ -244,6 +248,8 @@ SEARCHES: kit.Table = [
      ("maria", "monday", "void"), _finds("monday", "void")),
     ("find_lines gives only the first five, and the total",
      ("maria", "tuesday", "sale"), _finds("tuesday", "sale")),
+    ("find_lines takes the text as it is, and counts each line once",
+     ("maria", "monday", "[drawer]"), _finds("monday", "[drawer]")),
     ("find_lines gives 0 when nothing matches",
      ("maria", "monday", "fire"), _finds("monday", "fire")),
     ("A day that is not loaded gets a message that names load_log",

@@ -1,6 +1,6 @@
 """Checks for lesson 22: agents as tools."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from itertools import groupby
 from typing import Any, NotRequired
 
@@ -179,15 +179,24 @@ def approved_refund(build: Callable[..., Any]) -> Criteria:
         given="a task with no pause, an approved one, and a rejected one",
         advice="A resume runs the wrapper from its first line.",
     )
-    run = _Orders(build, LOOK, error=ConnectionError(SECRET)).chat.ask()
+    shop = _Orders(build, LOOK, error=ConnectionError(SECRET))
+    run = shop.chat.ask()
     yield criterion(
         "After a ConnectionError the parent answers, and no model reads its text",
         run.answer == ANSWER and SECRET not in str(run.requests),
         expected=f"an answer, and no request that holds {SECRET}",
         got=run,
     )
-    run = _Orders(build, LOOK, error=KeyError("parcel")).chat.ask()
-    yield kit.expect("Any other exception comes out of the parent", run, kit.raising(KeyError))
+    # A child that handles the error itself goes on, and so finishes its task.
+    yield kit.same(
+        "notify is called only if the child finishes",
+        shop.notified,
+        [ORDER_TASK] if REPORT in run.tool_text else [],
+        given="a task in which get_order raises ConnectionError",
+    )
+    text = "Any other exception comes out of the parent"
+    others = [(text, kind, kit.raising(kind)) for kind in (KeyError, PermissionError)]
+    yield from kit.cases(lambda kind: _Orders(build, LOOK, error=kind("A1001")).chat.ask(), others)
 
 
 READ, TASK = call("read_reviews"), call("ask_reviews", task="What do they say about pens?")
@@ -312,6 +321,27 @@ def _events(outcome: kit.Outcome) -> list[Any]:
     return items if all(isinstance(i, tuple | list) and len(i) == 2 for i in items) else []
 
 
+# The line break arrives as a piece of its own, which is not empty.
+WORDS = f"\n{ANSWER}"
+
+
+def _requests_at_each_event(customer_view: Callable[..., Any]) -> Any:
+    """For each event, the number of requests that the model has had when it is yielded."""
+    requests: list[Any] = []
+
+    @tool
+    def work(runtime: ToolRuntime) -> str:
+        """Do the job."""
+        runtime.stream_writer("Started.")
+        return "Raw."
+
+    agent = create_agent(_noting(requests, call("work"), ANSWER), [work])
+    events = customer_view(agent, "Is my cart in stock?")
+    if isinstance(events, AsyncIterator):
+        return (len(requests) async for _ in events)
+    return (len(requests) for _ in events)
+
+
 @exercise(
     "22.4",
     kit.FUNCTION,
@@ -327,10 +357,10 @@ def customer_stream(customer_view: Callable[..., Any]) -> Criteria:
     for team, names in TEAMS:
         agent = None
         for depth, name in reversed(list(enumerate(names))):
-            agent = _reporting_agent(name, REPORT if depth else ANSWER, {"depth": depth}, agent)
+            agent = _reporting_agent(name, REPORT if depth else WORDS, {"depth": depth}, agent)
         outcome = kit.attempt(customer_view, agent, "Is my cart in stock?")
         events = _events(outcome)
-        wanted = [*(("progress", {"depth": n}) for n in range(len(names))), ("text", ANSWER)]
+        wanted = [*(("progress", {"depth": n}) for n in range(len(names))), ("text", WORDS)]
         yield criterion(
             f"With {team}, it yields all progress and only the parent's words",
             _joined(events) == wanted,
@@ -340,7 +370,7 @@ def customer_stream(customer_view: Callable[..., Any]) -> Criteria:
         pieces += [value for kind, value in events if kind == "text"]
     yield criterion(
         "The text comes in pieces, and none is empty",
-        all(pieces) and ANSWER not in pieces,
+        all(pieces) and WORDS not in pieces,
         expected="each piece that the model streams, if it has text",
         got=pieces[:12],
     )
@@ -349,4 +379,12 @@ def customer_stream(customer_view: Callable[..., Any]) -> Criteria:
         len(outcome.requests) == 2 * len(names) and "my cart" in str(outcome.requests[0]),
         expected=f"{2 * len(names)} requests, starting with the question",
         got=f"{len(outcome.requests)} requests",
+    )
+    timing = kit.attempt(_requests_at_each_event, customer_view)
+    yield criterion(
+        "Progress is yielded while the agent is still working",
+        timing.ok and timing.value[:1] == [1],
+        expected="a tool's progress is yielded before the model's next request",
+        got="nothing was yielded by then" if timing.ok else timing,
+        advice="Yield inside the loop over the stream. Do not collect the items first.",
     )

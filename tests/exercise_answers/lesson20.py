@@ -15,7 +15,7 @@ from langchain.tools import ToolRuntime, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from tests.exercise_answers import harmless, right, wrong
+from tests.exercise_answers import right, wrong
 
 Notice = Literal["shipped", "delayed"]
 
@@ -131,6 +131,25 @@ def the_reader_has_a_tool(notebook):
     return lambda model, *rest: notebook.read_claim(model.bind_tools([notebook.send_notice]), *rest)
 
 
+@wrong("20.2", "Another spelling", "Damaged")
+def ignores_capitals(notebook):
+    def parse(words, own):
+        is_good = len(words) == 2 and words[0].lower() in notebook.REASONS and words[1] in own
+        return (words[0].lower(), words[1]) if is_good else None
+
+    return reading(parse)
+
+
+@wrong("20.2", "Another spelling", "A1001.")
+def strips_a_full_stop(notebook):
+    def parse(words, own):
+        words = [word.strip(".") for word in words]
+        is_good = len(words) == 2 and words[0] in notebook.REASONS and words[1] in own
+        return tuple(words) if is_good else None
+
+    return reading(parse)
+
+
 @right("20.2")
 def every_allowed_pair_in_chinese(notebook):
     def read_claim(model, text, own_orders):
@@ -222,6 +241,28 @@ def nobody_can_reject(notebook):
     return gated(is_marked, notebook.mark_untrusted, decisions=["approve"])
 
 
+def successes(messages):
+    return [each for each in messages if each.type == "tool" and each.status == "success"]
+
+
+def marking(notebook, choose):
+    @before_model(state_schema=notebook.GuardedState)
+    def mark(state, runtime):
+        return {"untrusted": bool(sources(choose(state["messages"])) - TRUSTED)}
+
+    return gated(is_marked, mark)
+
+
+@wrong("20.3", "Every result of a reply counts")
+def looks_only_at_the_last_message(notebook):
+    return marking(notebook, lambda messages: messages[-1:])
+
+
+@wrong("20.3", "An error result is untrusted too")
+def trusts_errors(notebook):
+    return marking(notebook, successes)
+
+
 @right("20.3")
 def marked_by_the_call_in_chinese(notebook):
     @wrap_tool_call(state_schema=notebook.GuardedState)
@@ -291,6 +332,13 @@ def each_tool_has_only_one_kind(notebook):
     )
 
 
+@wrong("20.4", "An error result counts too")
+def skips_errors():
+    return refusing(
+        lambda request, *sets: all(sources(successes(request.state["messages"])) & s for s in sets)
+    )
+
+
 @right("20.4")
 def one_class_and_a_list_in_chinese():
     class State(AgentState):
@@ -312,10 +360,3 @@ def one_class_and_a_list_in_chinese():
             return Command(update={"messages": [handler(request)], "used": [name]})
 
     return lambda *sets: [Guard(*sets)]
-
-
-harmless(
-    "20.4",
-    "drop the filter `message.type == 'tool'`",
-    "The other messages do not carry a tool's name, so they are in neither set.",
-)

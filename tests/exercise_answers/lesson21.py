@@ -1,3 +1,5 @@
+import re
+
 from langchain.agents.middleware import (
     AgentMiddleware,
     ClearToolUsesEdit,
@@ -127,6 +129,11 @@ def keeps_only_the_last_round():
     return clearing(cleared, boundary="ai")
 
 
+@wrong("21.3", "do not quote the result")
+def cuts_the_result_short():
+    return clearing(lambda message: message.model_copy(update={"content": message.text[:50]}))
+
+
 @right("21.3")
 def backwards_in_a_class():
     class ClearEarlier(AgentMiddleware):
@@ -201,6 +208,38 @@ def second_day_replaces_the_first():
 @wrong("21.4", "never downloads")
 def downloads_again():
     return logs_with(fetch=True)
+
+
+def searching(notebook, search):
+    def log_tools(download):
+        @tool
+        def find_lines(day: str, text: str, runtime: ToolRuntime):
+            """Search a log."""
+            if not (saved := runtime.store.get((runtime.execution_info.thread_id, "logs"), day)):
+                return "Call load_log first."
+            return search(saved.value["lines"], text)
+
+        return [notebook.log_tools(download)[0], find_lines]
+
+    return log_tools
+
+
+@wrong("21.4", "takes the text as it is")
+def text_as_a_pattern(notebook):
+    def search(lines, text):
+        found = [line for line in lines if re.search(text, line)]
+        return f"{len(found)} lines: {found[:5]}"
+
+    return searching(notebook, search)
+
+
+@wrong("21.4", "counts each line once")
+def counts_every_occurrence(notebook):
+    def search(lines, text):
+        found = [line for line in lines if text in line]
+        return f"{str(lines).count(text)} lines: {found[:5]}"
+
+    return searching(notebook, search)
 
 
 @right("21.4")

@@ -104,6 +104,32 @@ def passes_on_the_exception():
     return orders_with(tell=True)
 
 
+@wrong("22.2", "Any other exception", "PermissionError")
+def catches_every_os_error():
+    return orders_with(caught=OSError)
+
+
+@wrong("22.2", "only if the child finishes")
+def notifies_after_a_failure():
+    def build(model, child_model, tools, notify):
+        approval = HumanInTheLoopMiddleware({"refund": True})
+        child = create_agent(child_model, tools, middleware=[approval])
+
+        @tool
+        def ask_orders(task: str) -> str:
+            """Ask the orders team."""
+            try:
+                report = child.invoke({"messages": task})["messages"][-1].text
+            except ConnectionError:
+                report = "Error: it failed."
+            notify(task)
+            return report
+
+        return create_agent(model, [ask_orders], checkpointer=InMemorySaver())
+
+    return build
+
+
 @right("22.2")
 def child_handles_its_own_errors():
     def explain(error, request):
@@ -211,6 +237,16 @@ def only_the_path_is_tested():
 @wrong("22.4", "no names")
 def parent_known_by_its_name():
     return viewing(lambda path, metadata: metadata.get("lc_agent_name") == "desk")
+
+
+@wrong("22.4", "while the agent is still working")
+def collects_everything_first(notebook):
+    return lambda agent, question: list(notebook.customer_view(agent, question))
+
+
+@wrong("22.4", "one agent")
+def drops_line_breaks(notebook):
+    return lambda *args: (pair for pair in notebook.customer_view(*args) if str(pair[1]).strip())
 
 
 @right("22.4")
