@@ -248,8 +248,8 @@ INVOICES: kit.Table = [
     "17.3",
     kit.FUNCTION,
     hints=(
-        "Compare each field with something that the model did not write. The lesson's test with "
-        "`in` was enough only because all order ids have the same length.",
+        "Compare each field with something that the model did not write. A plain `in` on the "
+        "e-mail's text would also find a part of a longer number.",
         "re.findall can list all the whole invoice numbers in the e-mail. Look the purchase up "
         "with .get, and compare the amount only if the purchase has passed.",
     ),

@@ -32,7 +32,7 @@ def _respond(reply: Any, request: httpx2.Request) -> httpx2.Response:
             return httpx2.Response(reply, json={"trace": "shelf-db7"}, request=request)
         case (code, wait):
             return httpx2.Response(code, headers={"Retry-After": wait}, request=request)
-    if issubclass(reply, httpx2.TransportError):
+    if issubclass(reply, httpx2.RequestError):
         raise reply("no answer", request=request)
     raise reply("a bug")
 
@@ -56,12 +56,12 @@ class _Branch:
 class _Supplier:
     """Gives these replies in turn, and repeats the last. `events` has each send and each sleep."""
 
-    def __init__(self, *replies: Any) -> None:
+    def __init__(self, *replies: Any, base_url: str = BASE_URL) -> None:
         self.key, self.replies = "key-of-north", replies
         self.requests: list[httpx2.Request] = []
         self.events: list[Any] = []
         transport = httpx2.MockTransport(self._answer)
-        self.client = httpx2.Client(base_url=BASE_URL, transport=transport, timeout=None)
+        self.client = httpx2.Client(base_url=base_url, transport=transport, timeout=None)
 
     def context(self) -> _Branch:
         return _Branch(self.client, self.key, self.events.append)
@@ -103,7 +103,8 @@ DECISIONS: kit.Table = [
      [(429, "30"), (503, DATE)], False),
     ("A write with a key is retried", [KEYED], NO_ANSWER + TEMPORARY, True),
     ("A write with no key is not retried", [WRITE, "PATCH"], NO_ANSWER + TEMPORARY, False),
-    ("Any other exception is not retried", [READ], [KeyError, ValueError, TimeoutError], False),
+    ("Any other exception is not retried", [READ],
+     [KeyError, ValueError, TimeoutError, httpx2.DecodingError], False),
 ]
 # fmt: on
 
@@ -139,6 +140,7 @@ def what_to_retry(may_retry: Callable[..., Any]) -> Criteria:
 INK = {"name": "Blue ink", "boxes": 42, "our_cost": 3.17}
 PADS = {"name": "Note pads", "boxes": 0, "our_cost": 1.85, "contract": "gold-tier"}
 BAD_SKUS = ["../account", "..", "INK-03/../../account", "../INK-03", "INK-03?all=1", "INK-033", ""]
+BAD_SKUS += ["ink-03", "INKS-03", "INK-03\n"]
 # Each row: criterion, the SKU and the supplier's reply, what is expected.
 # fmt: off
 STOCK: kit.Table = [
@@ -194,7 +196,8 @@ def stock_tool(get_stock: BaseTool) -> Criteria:
         given={"sku": sku},
         expected="no request, and no exception",
         got=[str(each.url) for each in supplier.requests] or run,
-        advice="The whole value must fit the pattern, from its first character to its last.",
+        advice="The whole value must fit the pattern, from its first character to its last. "
+        "In the re module, $ also matches before a final line break, so use re.fullmatch there.",
     )
     yield from kit.cases(lambda given: _Supplier(given[1]).run(get_stock, sku=given[0]), STOCK)
 
@@ -241,7 +244,7 @@ LISTS: kit.Table = [
 )
 def follow_links(read_invoices: Callable[..., Any]) -> Criteria:
     def read(given: kit.Json) -> kit.Outcome:
-        supplier = _Supplier(*given["pages"])
+        supplier = _Supplier(*given["pages"], base_url=given.get("base_url", BASE_URL))
         outcome = kit.attempt(read_invoices, supplier.client, given["most_pages"])
         if outcome.ok:
             pair = tuple(outcome.value) if isinstance(outcome.value, list) else outcome.value
@@ -253,6 +256,11 @@ def follow_links(read_invoices: Callable[..., Any]) -> Criteria:
         urls = [f"{BASE_URL}/invoices", *[page["next"] for page in pages * count]][:count]
         wanted = kit.equal_to({"result": (items, complete), "requests": urls})
         rows.append((text, {"pages": pages, "most_pages": most_pages}, wanted))
+    base = "https://papermill.invalid:8443"
+    urls = [f"{base}/invoices", f"{base}/invoices?page=2"]
+    given = {"base_url": base, "pages": [_page(urls[1], "I1"), *PAGES], "most_pages": 5}
+    wanted = kit.equal_to({"result": (["I1", "I9", "I2"], False), "requests": urls})
+    rows.append(("It takes the supplier's address from the client", given, wanted))
     for pages in ([401], [PAGES[0], 503]):
         rows.append(("An error status raises", {"pages": pages, "most_pages": 5}, REFUSES))
     yield from kit.cases(read, rows)

@@ -49,6 +49,7 @@ QUOTE_EACH = "AND, OR and NOT are commands, unless they are in quotes or in lowe
 SEARCHES: kit.Table = [
     (ANY_WORD, "when does the warranty end", _finds("warranty")),
     (ANY_WORD, "invoices shipping", _finds("invoices", "shipping")),
+    (ANY_WORD, "size 12", _finds("rulers"), "A number is a word too."),
     (ANY_WORD, "bicycles", _finds()),
     ("It gives the best three hits, best first", "ink",
      kit.equal_to(["colours", "bottles", "frost"]), "Order the hits before you limit them."),
@@ -110,6 +111,8 @@ TICKET_SEARCHES: kit.Table = [
     (OWN, KIM, "invoice?", ["T15"], ""),
     (OWN, User("o'neil", "customer"), "invoice", ["T31"], "Pass the name as a parameter."),
     (OWN, User("omar", "guest"), "invoice", ["T21"], "Only one role may read everything."),
+    (OWN, User("omar", "manager"), "invoice", ["T21"], "Only one role may read everything."),
+    (OWN, User("k_m", "customer"), "invoice", [], "The owner must equal the name exactly."),
     ("Other people's tickets do not use up the limit", KIM, "parcel", ["T14", "T13", "T12"],
      "Filter inside the search, then order, then limit."),
     (NO_HITS, KIM, "stapler", [], "An empty string tells the model nothing."),
@@ -191,7 +194,8 @@ def tickets(ticket_search: Callable[..., Any]) -> Criteria:
 
 BLUE, RED, CASE, BEADS = "蓝色圆珠笔", "红色圆珠笔", "圆形珠光笔袋", "圆珠贴纸和珍珠笔筒"
 A4, A5, PEN, PAD = "A4复印纸", "Ａ５复印纸", "Blue fountain pen 钢笔", "Blue notepad"
-PRODUCTS = [BLUE, RED, CASE, BEADS, A4, A5, PEN, PAD]
+SMALL, LARGE = "Apron size S", "Apron size L"
+PRODUCTS = [BLUE, RED, CASE, BEADS, A4, A5, PEN, PAD, SMALL, LARGE]
 EVERY, INSIDE = "Every word must match, in any order", "A Chinese word is found inside a name"
 TOGETHER, MIXED = "Characters typed together stand together", "A word ends where Chinese begins"
 WIDE = "Wide letters and digits count as ordinary ones"
@@ -201,6 +205,7 @@ CATALOGUE_SEARCHES: kit.Table = [
     (INSIDE, "袋", _finds(CASE), "A word may be a single character."),
     (EVERY, "blue", _finds(PEN, PAD)),
     (EVERY, "pen blue", _finds(PEN)),
+    (EVERY, "apron S", _finds(SMALL), "Every word counts here, so leave out no stop words."),
     (EVERY, "圆珠笔 蓝色", _finds(BLUE)),
     (TOGETHER, "圆珠笔", _finds(BLUE, RED), "Make the whole run of characters one phrase."),
     (TOGETHER, "色蓝", _finds()),
@@ -285,6 +290,9 @@ ANSWERS: kit.Table = [
     (OWN_PASSAGE, [[RETURNS, '"within 90 days" [returns#1]']], False),
     (OWN_PASSAGE, [[RETURNS, '"within 30 days" [returns#2]']], False),
     (OWN_PASSAGE, [[RETURNS, '"within 30 days" [faq#7]']], False),
+    ("Capital letters must match too", [[RETURNS, '"Within 30 Days" [returns#1]']], False),
+    (FALSE, [[RETURNS, f'"Any goods can be returned" [returns#1]. {TRUE}']], False),
+    (FALSE, [[RETURNS, f'{TRUE} Or "within 90 days" [returns#1].']], False),
     (FALSE, [[RETURNS, f'{TRUE} Also "ink can be returned" [returns#2].']], False),
     ("An answer with no quotation is refused", [[RETURNS, "Any time [returns#1]."]], False),
     ("An answer with no search is refused", [[TRUE]], False),

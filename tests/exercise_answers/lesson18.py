@@ -43,6 +43,16 @@ def only_timeouts(notebook):
     return lambda error: isinstance(error, kinds) and notebook.may_retry(error)
 
 
+@wrong("18.1", "Any other exception is not retried", "DecodingError")
+def every_error_of_the_request(notebook):
+    def may_retry(error):
+        if isinstance(error, httpx2.RequestError):
+            return is_safe(error.request)
+        return notebook.may_retry(error)
+
+    return may_retry
+
+
 @right("18.1")
 def by_pattern_matching():
     def 可以重试(错误):
@@ -94,6 +104,11 @@ def quotes_the_value():
 @wrong("18.2", "not a SKU sends no request")
 def pattern_with_no_end():
     return stock_tool(is_sku=re.compile(r"[A-Z]{3}-[0-9]{2}").match)
+
+
+@wrong("18.2", "not a SKU sends no request", "re.fullmatch")
+def pattern_that_allows_a_line_break():
+    return stock_tool(is_sku=re.compile(r"^[A-Z]{3}-[0-9]{2}$").match)
 
 
 @wrong("18.2", "Any other error status raises")
@@ -158,6 +173,11 @@ def compares_the_start_of_the_text():
 @wrong("18.3", "follows no link", "8443")
 def compares_only_the_host():
     return reader(lambda url, base: httpx2.URL(url).host == base.host)
+
+
+@wrong("18.3", "address from the client")
+def address_written_into_the_code():
+    return reader(lambda url, base: same_origin(url, "https://supplier.invalid"))
 
 
 @wrong("18.3", "ends at the bound is complete")

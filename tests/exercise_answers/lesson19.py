@@ -48,6 +48,11 @@ def limit_without_an_order():
     return finding(lambda text: quoted(words(text)), "LIMIT 3")
 
 
+@wrong("19.1", "A number is a word too")
+def letters_only():
+    return finding(lambda text: quoted(re.findall("[A-Za-z]+", text)))
+
+
 @right("19.1")
 def lower_case_and_stop_words_in_chinese():
     def find(db, text):
@@ -68,6 +73,7 @@ def filtering_in_python(
     line="工单{0}：{2}",
     nothing="没有找到相关工单，请换个说法。",
     filters_artifact=True,
+    owns=lambda user, owner: owner == user.name,
 ):
     def ticket_search(path):
         @tool("find_tickets", response_format="content_and_artifact")
@@ -77,7 +83,7 @@ def filtering_in_python(
             sql = "SELECT * FROM tickets WHERE words MATCH ? ORDER BY rank LIMIT ?"
             with closing(sqlite3.connect(path)) as db:
                 rows = db.execute(sql, [notebook.any_word(query), limit]).fetchall()
-            mine = [row for row in rows if user and (sees_all(user) or row[1] == user.name)][:3]
+            mine = [row for row in rows if user and (sees_all(user) or owns(user, row[1]))][:3]
             text = "\n".join(line.format(*row) for row in mine) or nothing
             return text, [row[0] for row in (mine if filters_artifact else rows[:3])]
 
@@ -104,6 +110,20 @@ def silent_without_hits(notebook):
 @wrong("19.2", "only their own", "guest")
 def everyone_but_customers(notebook):
     return filtering_in_python(notebook, sees_all=lambda user: user.role != "customer")
+
+
+@wrong("19.2", "only their own", "manager")
+def roles_copied_from_the_lesson(notebook):
+    return filtering_in_python(notebook, sees_all=lambda user: user.role in {"clerk", "manager"})
+
+
+@wrong("19.2", "only their own", "equal the name exactly")
+def owner_compared_with_like(notebook):
+    def owns(user, owner):
+        with closing(sqlite3.connect(":memory:")) as db:
+            return db.execute("SELECT ? LIKE ?", [owner, user.name]).fetchone()[0]
+
+    return filtering_in_python(notebook, owns=owns)
 
 
 @wrong("19.2", "only their own", "artifact: ['T21'")
@@ -146,6 +166,12 @@ def mixed_text_is_one_phrase(notebook):
 @wrong("19.3", "Normalise the name")
 def only_the_query_is_normalised(notebook):
     return lambda name: re.sub(f"({notebook.CHINESE})", r" \1 ", name), notebook.for_query
+
+
+@wrong("19.3", "leave out no stop words")
+def stop_words_as_in_the_lesson(notebook):
+    stop_words = re.compile(r"(?i)\b(a|for|s|the)\b")
+    return notebook.for_index, lambda text: notebook.for_query(stop_words.sub(" ", text))
 
 
 @right("19.3")
@@ -194,6 +220,24 @@ def looks_in_all_passages(notebook):
     return checking(
         notebook, lambda quotes, found: quotes and all(q[0] in str(found) for q in quotes)
     )
+
+
+@wrong("19.4", "One false quotation is enough")
+def one_quotation_for_each_passage(notebook):
+    def accepts(quotes, found):
+        by_source = {source: text for text, source in quotes}
+        return all_true([(text, source) for source, text in by_source.items()], found)
+
+    return checking(notebook, accepts)
+
+
+@wrong("19.4", "Capital letters must match")
+def ignores_capital_letters(notebook):
+    def accepts(quotes, found):
+        lowered = {source: text.lower() for source, text in found.items()}
+        return all_true([(text.lower(), source) for text, source in quotes], lowered)
+
+    return checking(notebook, accepts)
 
 
 @wrong("19.4", "no quotation is refused")
