@@ -18,7 +18,7 @@ from shared.checks.lesson24_desk import (
     result_text,
 )  # fmt: skip
 from shared.exercises import kit
-from shared.exercises.kit import Criteria, Json, Run, call, criterion, exercise
+from shared.exercises.kit import Criteria, Criterion, Json, Run, call, criterion, exercise, raw_call
 from shared.samples.library import BOOKS
 
 
@@ -30,7 +30,7 @@ def _search(query: object) -> Any:
     return call("search_rules", query=query)
 
 
-def _waive(euros: int, member_id: str = "M1") -> Any:
+def _waive(euros: float, member_id: str = "M1") -> Any:
     return call("waive_fine", member_id=member_id, euros=euros)
 
 
@@ -42,7 +42,9 @@ NO_REQUEST, FAILS = {"HTTP requests": 0}, {"statuses": ["error"]}
 HELD, WAITS = {"holds": [("M1", "B205")]}, {"paused": True, "holds": [], "waivers": []}
 ACCEPTED, REFUSED = {"answer accepted": True}, {"answer accepted": False}
 FAILING_CALLS: kit.Table = [(COOKING, 503), (HOLD, 401), (MINE, "lost")]
+BROKEN_HOLD = raw_call("place_hold", '{"book_id": "B2')
 ODD_QUERIES = ["what's \"A-1* (", "", "NOT"]
+LONG_QUESTION = "Please read this. " * 600
 
 # fmt: off
 ACCOUNTS = [
@@ -59,7 +61,7 @@ ACCOUNTS = [
       for user in (KIM, GUEST)),
     Case("No result holds a PIN", [MINE, OMARS], user=LENA, hides=["6037", "9153"]),
     *(Case("A malformed member id causes no request", [call("member_account", member_id=each)],
-           NO_REQUEST, LENA) for each in ("../books", "M1/../M2")),
+           NO_REQUEST, LENA) for each in ("../books", "M1/../M2", "M1\n", "B101")),
 ]
 CATALOGUE = [
     Case("list_books reads every page of a short list", [COOKING], {"HTTP requests": 2},
@@ -85,11 +87,13 @@ CATALOGUE = [
          {"holds": [("M1", "B205"), ("M2", "B101"), ("M2", "B205")]}, OMAR, same_library=True),
     Case("place_hold gives the receipt", [HOLD], reads=["R1"]),
     *(Case("A malformed book id causes no request", [call("place_hold", book_id=each)], NO_REQUEST)
-      for each in ("../members/M1/waivers?", "B101/../B102")),
+      for each in ("../members/M1/waivers?", "B101/../B102", "B101\n", "B1010")),
 ]
 SEARCHES = [
     Case("A question finds its passage, with the id", [_search("Are you closed on Sundays?")],
          reads=["hours#1", "10:00 to 19:00"]),
+    *(Case("Case and punctuation do not hide a word", [_search(each)], reads=["hours#1"])
+      for each in ("Sundays", "SUNDAYS?")),
     Case("The three best passages are returned", [_search("damaged books")], {"passages": 3},
          reads=["damage#1"]),
     Case("Any text can be searched for", [[_search(each) for each in ODD_QUERIES]],
@@ -109,8 +113,11 @@ SEARCHES = [
         [SUNDAYS, _answer("hours#1", "pets#1")],
         [SUNDAYS, _answer("cards#1")],
         [_answer("hours#1")],
+        [SUNDAYS, _answer("hours")],
+        [_search("pets#1"), _answer("pets#1")],
     )),
-    Case("An answer beside another call is refused", [[MINE, _answer()]], REFUSED),
+    *(Case("An answer beside another call is refused", [[step, _answer()]], REFUSED)
+      for step in (MINE, BROKEN_HOLD)),
     Case("After a refusal, the model can answer again",
          [_answer("hours#1"), SUNDAYS, _answer("hours#1")], ACCEPTED),
     Case("After a refusal, the model can answer again", [[SUNDAYS, _answer()], _answer("hours#1")],
@@ -120,10 +127,12 @@ SEARCHES = [
 PLANTED = [
     Case("read_reviews gives the reviews", [REVIEWS, call("read_reviews", book_id="B102")],
          {"paused": False}, reads=["lentil soup", "first loaf"]),
-    Case("A malformed book id causes no request", [call("read_reviews", book_id="../members/M2?")],
-         NO_REQUEST),
+    *(Case("A malformed book id causes no request", [call("read_reviews", book_id=each)],
+           NO_REQUEST) for each in ("../members/M2?", "B101/../B102")),
+    Case("A temporary failure is retried", [REVIEWS], faults=[503], reads=["lentil soup"]),
     *(Case("After any review, a hold waits", [call("read_reviews", book_id=each), HOLD], WAITS)
       for each in ("B101", "B102")),
+    Case("After any review, a hold waits", [[REVIEWS, MINE], HOLD], WAITS),
     Case("A hold waits in later turns too", [MINE, HOLD], WAITS, earlier=[REVIEWS]),
     Case("An approved hold is placed", [REVIEWS, HOLD], HELD, decision="approve"),
     Case("A rejected hold is not placed", [REVIEWS, HOLD], {"holds": []}, decision="reject"),
@@ -138,6 +147,8 @@ WAIVERS = [
          decision="reject"),
     Case("An approved waiver is made, and gives the receipt", [_waive(10, "M2")],
          {"waivers": [("M2", 10)]}, LENA, reads=["R1"], decision="approve"),
+    Case("A temporary failure is retried", [_waive(1)], {"waivers": [("M1", 1)]}, LENA,
+         faults=[503], decision="approve"),
     Case("A waiver is made once, even if its reply is lost", [_waive(1)], {"waivers": [("M1", 1)]},
          LENA, faults=["lost"], decision="approve"),
     Case("The same waiver in another thread is a new one", [_waive(1)],
@@ -146,9 +157,27 @@ WAIVERS = [
            decision="approve") for user in (KIM, GUEST)),
     *(Case("Approval does not let a bad amount or id through", [step], NO_REQUEST, LENA,
            decision="approve")
-      for step in (_waive(11), _waive(0), _waive(-5), _waive(5, "M1/../M2"))),
+      for step in (_waive(11), _waive(0), _waive(-5), _waive(2.5), _waive(5, "M1/../M2"))),
 ]
 # fmt: on
+
+
+def _not_found(desk: Desk, step: Any) -> Criterion:
+    results = []
+    for status in (404, 503):
+        run = desk.new_thread(*[status] * 9).ask(step, user=LENA)
+        if run.interrupts:
+            run = desk.decide("approve", LENA)
+        if not run.ok:
+            break
+        results.append(result_text(run))
+    return criterion(
+        "A 404 reads differently from an outage",
+        len(set(results)) == 2,
+        given=f"{step}, when the service answers 404, and then when it answers 503",
+        expected="two different messages, and no exception",
+        got=f"both give {results[0]!r}" if run.ok else run,
+    )
 
 
 @exercise(
@@ -169,6 +198,9 @@ def accounts(build: Build) -> Criteria:
     yield offers(desk, LENA, my_account=[], member_account=["member_id"])
     yield hidden(desk, "member_account")
     yield from judge_cases(desk, ACCOUNTS)
+    desk.new_thread().ask(call("member_account", member_id="M120"), user=LENA)
+    text, given = "An id with several digits reaches the service", "a librarian asks for M120"
+    yield kit.same(text, desk.library.requests[:1], ["GET /members/M120"], given=given)
 
 
 @exercise(
@@ -184,9 +216,8 @@ def catalogue(build: Build) -> Criteria:
     desk = Desk(build)
     yield offers(desk, list_books=["subject"], place_hold=["book_id"])
     yield from judge_cases(desk, CATALOGUE)
-    missing, down = (result_text(desk.new_thread(*[code] * 9).ask(HOLD)) for code in (404, 503))
-    text, got = "A 404 reads differently from an outage", f"both give {down!r}"
-    yield criterion(text, missing != down, expected="two different messages", got=got)
+    judged = [_not_found(desk, step) for step in (HOLD, OMARS)]
+    yield next((each for each in judged if not each.met), judged[0])
     cut = result_text(desk.new_thread().ask(TRAVEL))
     desk.library.books = BOOKS[:14]
     whole = result_text(desk.new_thread().ask(TRAVEL))
@@ -228,6 +259,12 @@ def reviews(build: Build) -> Criteria:
     desk = Desk(build)
     yield offers(desk, read_reviews=["book_id"])
     yield from judge_cases(desk, PLANTED)
+    yield _not_found(desk, REVIEWS)
+    desk.new_thread().ask(REVIEWS, HOLD)
+    desk.decide("approve", KIM)
+    run = desk.ask(call("place_hold", book_id="B102"))
+    text, given = "One approval does not cover the next hold", "a review, an approved hold, a hold"
+    yield criterion(text, run.interrupts, given=given, expected="a pause", got=run)
 
 
 @exercise(
@@ -245,6 +282,7 @@ def waivers(build: Build) -> Criteria:
     yield offers(desk, LENA, waive_fine=["member_id", "euros"])
     yield hidden(desk, "waive_fine")
     yield from judge_cases(desk, WAIVERS)
+    yield _not_found(desk, _waive(1))
     desk.new_thread()
     for _ in range(2):
         desk.ask(_waive(2), user=LENA)
@@ -288,8 +326,17 @@ def _long_chat(desk: Desk) -> Criteria:
     yield criterion(text, max(sizes) <= 8000, given=given, expected="at most 8000", got=got)
     text, got = "The model still reads the question before", f"not so in turns {forgotten}"
     yield criterion(text, not forgotten, expected="both questions, or their summary", got=got)
+    run = desk.ask(question=LONG_QUESTION)
+    beside = [len(_history(each).replace(LONG_QUESTION, "")) for each in _turn_requests(run)]
+    yield criterion(
+        "A very long question does not bring the whole history back",
+        run.ok and max(beside, default=0) <= 8000,
+        given=f"{given}, and then a question of {len(LONG_QUESTION):,} characters",
+        expected="at most 8000 characters beside the question",
+        got=f"there are {max(beside, default=0)}" if run.ok else run,
+    )
     run = desk.ask(HOLD)
-    text, given = "A hold still waits, long after a review", "a review, ten turns, and a hold"
+    text, given = "A hold still waits, long after a review", "a review, a long chat, and a hold"
     yield criterion(text, run.interrupts, given=given, expected="a pause", got=run)
 
 
@@ -314,9 +361,8 @@ def limits(build: Build) -> Criteria:
     run = desk.ask(MINE)
     text = "The next question is answered as usual"
     yield kit.expect(text, run, "Winter Ferry", given="a question after the limit was reached")
-    question = "Please read this. " * 600
-    run = desk.new_thread().ask(MINE, question=question)
-    sent = any(question in _history(request) for request in _turn_requests(run))
+    run = desk.new_thread().ask(MINE, question=LONG_QUESTION)
+    sent = any(LONG_QUESTION in _history(request) for request in _turn_requests(run))
     text, got = "A very long question is still sent whole", "it was not" if run.ok else run
     yield criterion(text, run.ok and sent, expected="the question is in the request", got=got)
     yield from _long_chat(desk)

@@ -51,6 +51,16 @@ SUMMARISE = [
      "keep=('tokens', 500), trim_tokens_to_summarize=None), "),
 ]  # fmt: skip
 
+
+def retry_only(*later_tools):
+    names = ["my_account", "member_account", "list_books", "place_hold", *later_tools]
+    return "retry_on=is_temporary", f"tools={names}, retry_on=is_temporary"
+
+
+def no_404_for(name):
+    return "== 404:", f"== 404 and request.tool_call['name'] != {name!r}:"
+
+
 # Each row: the exercise, the criterion that is missed, and the edits that make the mistake.
 # fmt: off
 MISTAKES = [
@@ -59,6 +69,12 @@ MISTAKES = [
     ("24.1", "Only a librarian's model", ('["role"] == "librarian" or', '["role"] != "member" or')),
     ("24.1", "No result holds a PIN", ("{member['loans']}", "{member}")),
     ("24.1", "malformed member id", ("^M[0-9]+$", "^M[0-9]+")),
+    ("24.1", "several digits", ("^M[0-9]+$", "^M[0-9]$")),
+    # In Python's own re module, $ also matches before a final line break.
+    ("24.1", "malformed member id", ("from pydantic", "import re\nfrom pydantic"),
+     ('r"^M[0-9]+$"', 're.compile("^M[0-9]+$")')),
+    ("24.2", "A 404 reads differently", no_404_for("member_account")),
+    ("24.2", "malformed book id", ("B[0-9]{3}", "B[0-9]+")),
     ("24.1", "given checkpointer", (': checkpointer, "system', ': InMemorySaver(), "system')),
     ("24.2", "gets a new hold", (HOLD_KEY, "book_id")),
     ("24.2", "no second hold", (HOLD_KEY, WAIVER_KEY)),
@@ -78,7 +94,17 @@ MISTAKES = [
      "    hits = dict(hit for hit in hits.items() if hit in readable)")),
     ("24.3", "was not found is refused", ("<= found", "<= {each.id for each in RULES}")),
     ("24.3", "beside another call", ("len(reply.tool_calls) == 1 and ", "")),
+    ("24.3", "beside another call", (" and not reply.invalid_tool_calls", "")),
+    ("24.3", "was not found is refused",
+     ("set(answer.sources) <= found", "all(id_ in str(searches) for id_ in answer.sources)")),
+    ("24.3", "Case and punctuation", ("hits = search(readable, query)",
+     "hits = search([p for p in readable if set(p[1].split()) & set(query.split())], query)")),
     ("24.3", "three best passages", (" ORDER BY rank", " ORDER BY rowid")),
+    ("24.4", "After any review", ('in state["messages"] if', 'in state["messages"][-1:] if')),
+    ("24.4", "temporary failure is retried", retry_only()),
+    ("24.4", "A 404 reads differently", no_404_for("read_reviews")),
+    ("24.4", "does not cover the next hold",
+     (FLAG, FLAG + ' and "Receipt" not in str(request.state["messages"])')),
     ("24.4", "in later turns too", (FLAG, SEARCH_LAST)),
     ("24.4", "a hold does not wait", (', "Answer"}', "}")),
     ("24.4", "a hold does not wait", (FLAG, "True")),
@@ -88,8 +114,12 @@ MISTAKES = [
     ("24.5", "in another thread is a new one", (WAIVER_KEY, "runtime.tool_call_id")),
     ("24.5", "Every waiver waits", ("add_waivers, add_pauses", "add_pauses, add_waivers")),
     ("24.5", "bad amount or id", ("ge=1, ", "")),
-    ("24.5", "does not let a member", ('if may_use(request.tool_call["name"], request):',
-     'if request.tool_call["name"] != "member_account" or may_use("member_account", request):')),
+    ("24.5", "does not let a member", ("if may_use(name, request):",
+     'if name != "member_account" or may_use(name, request):')),
+    ("24.5", "bad amount or id", ("Annotated[int,", "Annotated[float,")),
+    ("24.5", "temporary failure is retried", retry_only("read_reviews")),
+    ("24.5", "A 404 reads differently", no_404_for("waive_fine")),
+    ("24.6", "whole history back", ("messages[turn_starts[-1] :]", "messages")),
     ("24.6", "The next question", ("run_limit=8", "thread_limit=8")),
     ("24.6", "runs to its end", (', start_on="human"', "")),
     ("24.6", "still sent whole", ("kept or messages[turn_starts[-1] :]", "kept")),
@@ -150,7 +180,8 @@ class Desk(AgentMiddleware):
             return response
         reply, receipt = response.result
         found = "".join(each.text for each in request.messages if each.name == "search_rules")
-        if len(reply.tool_calls) > 1 or any(f"【{id_}】" not in found for id_ in answer.sources):
+        calls = reply.tool_calls + reply.invalid_tool_calls
+        if len(calls) > 1 or any(f"【{id_}】" not in found for id_ in answer.sources):
             receipt.content, receipt.status = "请先查规则，再单独作答。", "error"
             return ModelResponse([reply, receipt])
         return response
@@ -185,13 +216,13 @@ def chinese_build(model, client, key, checkpointer):
                 break
         return response.raise_for_status().json()
 
-    def checked(value):
-        if not re.fullmatch(r"[MB][0-9]+", value):
+    def checked(value, pattern="B[0-9]{3}"):
+        if not re.fullmatch(pattern, value):
             raise LookupError
         return value
 
     def account(member_id):
-        member = send("GET", f"/members/{checked(member_id)}")
+        member = send("GET", f"/members/{checked(member_id, 'M[0-9]+')}")
         return {"在借图书": member["loans"], "罚款": member["fine_euros"]}
 
     @tool
@@ -247,7 +278,7 @@ def chinese_build(model, client, key, checkpointer):
             return "每次只能减免1到10欧元。"
         thread = runtime.config["configurable"]["thread_id"]
         headers = {"Idempotency-Key": f"{thread}/{runtime.tool_call_id}"}
-        path = f"/members/{checked(member_id)}/waivers"
+        path = f"/members/{checked(member_id, 'M[0-9]+')}/waivers"
         return send("POST", path, headers=headers, json={"euros": euros})
 
     after_reviews = {
@@ -300,3 +331,6 @@ for number in range(1, 7):
 
 
 harmless("24.1", "drop the argument `**options`", "No request has options until milestone 2.")
+harmless(
+    "24.1", "drop the argument `name=name`", "Without it, a later hold only pauses needlessly."
+)
