@@ -135,18 +135,25 @@ def _repeat(request: kit.Json) -> Any:
     return cues.get(said[-1], " ".join(said))
 
 
+SEPARATORS = "-_.: "
+
+
 def _post(create_app: Function, *requests: tuple[str, str, kit.Json]) -> dict[str, Any]:
     agent, replies = _HeldAgent(_repeat), []
-    tokens = {f"secret-{number}": user for number, user in enumerate(STAFF)}
+    users = [*STAFF, *(User(f"kim{mark}lee") for mark in SEPARATORS)]
+    tokens = {f"secret-{number}": user for number, user in enumerate(users)}
     headers = {user.name: {"Authorization": f"Bearer {token}"} for token, user in tokens.items()}
     headers |= {"no token": {}, "unknown token": {"Authorization": "Bearer kim"}}
+    tokens["secret-phone"] = USERS["kim"]
+    headers["kim's phone"] = {"Authorization": "Bearer secret-phone"}
     with TestClient(create_app(agent, tokens)) as client:
         for name, chat, body in requests:
             response = client.post(f"/chats/{chat}", json=body, headers=headers[name])
             if response.status_code == 422 and name == "kim" and "user" in body:
                 return _post(create_app, (name, chat, {"text": body["text"]}))
             replies.append(response.json()["text"] if response.is_success else response.status_code)
-    return {"replies": replies, "ran as": [getattr(user, "name", user) for user in agent.contexts]}
+    shown = [f"({size} characters)" if (size := len(str(each))) > 99 else each for each in replies]
+    return {"replies": shown, "ran as": [getattr(user, "name", user) for user in agent.contexts]}
 
 
 A, B, C = ({"text": letter} for letter in "abc")
@@ -155,13 +162,15 @@ REQUESTS: kit.Table = [
     ("A chat continues, as the token's user",
      "Kim sends a, then b, to one chat; the model repeats all that it was told",
      [("kim", "1", A), ("kim", "1", B)], {"replies": ["a", "a b"], "ran as": ["kim", "kim"]}),
+    ("A chat continues on another device", "Kim sends a, then b with her second token",
+     [("kim", "1", A), ("kim's phone", "1", B)], {"replies": ["a", "a b"], "ran as": ["kim"] * 2}),
     ("A name in the body changes nothing", 'Kim sends a, with "user": "lena"',
      [("kim", "1", A | {"user": "lena"})], {"replies": ["a"], "ran as": ["kim"]}),
     ("A missing or unknown token gets 401", "no token, then an unknown one",
      [("no token", "1", A), ("unknown token", "1", A)], {"replies": [401, 401], "ran as": []}),
     ("Only a text of 1 to 500 characters is accepted", "texts of 0, 501 and 500 characters",
      [("kim", "1", {"text": "x" * size}) for size in (0, 501, 500)],
-     {"replies": [422, 422, "x" * 500], "ran as": ["kim"]}),
+     {"replies": [422, 422, "(500 characters)"], "ran as": ["kim"]}),
     ("Two users do not share a chat", "Kim sends a to chat 1, and Lena sends b to chat 1",
      [("kim", "1", A), ("lena", "1", B)], {"replies": ["a", "b"], "ran as": ["kim", "lena"]}),
     ("Chats with different names stay apart", "Kim writes to chats 1 and o1, and Kimo to chat 1",
@@ -184,6 +193,16 @@ REQUESTS: kit.Table = [
 def stop_trusting(create_app: Function) -> Criteria:
     yield from _judge(_post, create_app, REQUESTS)
 
+    def last_reply(names: dict[str, str]) -> str:
+        requests = [(user, chat, A) for user, chat in names.items()]
+        return str(_post(create_app, *requests)["replies"][-1])
+
+    text = "No choice of chat name reaches another user's chat"
+    advice = "Each user here sends a to the chat named. Can their two thread ids be the same?"
+    pairs = [{f"kim{mark}lee": "1", "kim": f"lee{mark}1"} for mark in SEPARATORS]
+    table: kit.Table = [(text, pair, kit.equal_to("a"), advice) for pair in pairs]
+    yield from kit.cases(lambda pair: kit.attempt(last_reply, pair), table)
+
 
 @tool
 async def refund() -> str:
@@ -198,6 +217,23 @@ async def _send(make_send: Function, *rounds: list[tuple[str, str]]) -> dict[str
     for messages in rounds:
         at_once, results = await agent.together(*(send(*each) for each in messages))
     return _sent(at_once, results, len(agent.contexts))
+
+
+async def _send_late(make_send: Function) -> dict[str, Any]:
+    """A third message arrives after the first turn has ended, while the second is held."""
+    agent = _HeldAgent(_repeat)
+    send, tasks = make_send(agent), []
+    agent.go_on.clear()
+    for text in "abc":
+        if text == "c":
+            agent.go_on.set()  # This releases only the run that already waits.
+            agent.go_on.clear()
+            await agent.settle()
+        tasks.append(asyncio.ensure_future(send("kim", text)))
+        await agent.settle()
+    await agent.results(*tasks)
+    saved = (await agent.aget_state(_config("kim"))).values.get("messages", [])
+    return {"in the thread": sorted(each.text for each in saved if each.type == "human")}
 
 
 def _sent(at_once: int, results: list[Any], in_all: int) -> dict[str, Any]:
@@ -218,6 +254,10 @@ MESSAGES: kit.Table = [
     ("An exception comes out, and the next message runs", "the messages Crash and a, together",
      [[("kim", "Crash"), ("kim", "a")]], _sent(1, ["(the model's error)", "Crash a"], 2)),
 ]
+LATE_MESSAGE: kit.Table = [
+    ("A message that comes later waits too", "a and b together, then c after a has ended",
+     [], {"in the thread": ["a", "b", "c"]}),
+]
 # fmt: on
 
 
@@ -233,6 +273,7 @@ MESSAGES: kit.Table = [
 )
 def lock_each_thread(make_send: Function) -> Criteria:
     yield from _judge(_send, make_send, MESSAGES)
+    yield from _judge(_send_late, make_send, LATE_MESSAGE)
 
 
 async def _watch(watch: Function, reader_does: str, when: str) -> dict[str, Any]:
@@ -368,6 +409,10 @@ CLICKS: kit.Table = [
      [[("maria", "maria", "Thu", True)]], _decided([403], [], 0)),
     ("Another thread's pause gets 409", "Lena names Sam's thread, and the pause of Kim's day",
      [[("lena", "sam", "Fri", True)]], _decided([409], [], 0)),
+    ("A refused decision leaves the pause waiting",
+     "Kim's day is refused on Sam's thread, then refused to Noor, and then Maria approves it",
+     [[("lena", "sam", "Fri", True)], [("noor", "kim", "Fri", True)],
+      [("maria", "kim", "Fri", True)]], _decided([409, 403, "ok"], ["kim Fri True"], 1)),
     ("A decided pause gets 409 while another still waits", "Maria approves Monday, twice in turn",
      [[MONDAY], [MONDAY]], _decided(["ok", 409], ["lena Mon True"], 0)),
     ("Of two clicks together, the second gets 409", "Lena approves Sam's day twice, together",

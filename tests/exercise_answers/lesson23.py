@@ -2,6 +2,7 @@ import asyncio
 from collections import defaultdict
 from contextlib import nullcontext
 from typing import Annotated
+from weakref import WeakValueDictionary
 
 from fastapi import FastAPI, Header, HTTPException
 from langgraph.types import Command
@@ -25,11 +26,12 @@ def app_with(thread_id="{user}/{chat}", body=Message, trusts_body=False):
 
         @app.post("/chats/{chat}")
         async def send(chat: str, message: body, authorization: Annotated[str, Header()] = ""):
-            if not (user := tokens.get(authorization.removeprefix("Bearer "))):
+            token = authorization.removeprefix("Bearer ")
+            if not (user := tokens.get(token)):
                 raise HTTPException(401, "请先登录。")
             if trusts_body:
                 user = next((each for each in tokens.values() if each.name == message.user), user)
-            thread = config(thread_id.format(user=user.name, chat=chat))
+            thread = config(thread_id.format(user=user.name, chat=chat, token=token))
             result = await agent.ainvoke({"messages": message.text}, thread, context=user)
             return {"text": result["messages"][-1].text}
 
@@ -51,6 +53,16 @@ def one_thread_for_each_user():
 @wrong("23.1", "different names stay apart")
 def no_separator():
     return app_with("{user}{chat}")
+
+
+@wrong("23.1", "reaches another user's chat", "kim-lee")
+def a_separator_that_names_can_hold():
+    return app_with("{user}-{chat}")
+
+
+@wrong("23.1", "on another device")
+def the_token_stands_for_the_user():
+    return app_with("{token}/{chat}")
 
 
 @wrong("23.1", "A name in the body changes nothing")
@@ -134,6 +146,39 @@ def an_exception_keeps_the_lock():
 @wrong("23.2", "Messages on one thread take turns")
 def a_new_dictionary_for_each_message(notebook):
     return lambda agent: lambda thread, text: notebook.make_send(agent)(thread, text)
+
+
+@wrong("23.2", "A message that comes later waits too")
+def deletes_a_lock_that_is_still_wanted():
+    def make_send(agent):
+        locks = defaultdict(asyncio.Lock)
+
+        async def send(thread, text):
+            try:
+                async with locks[thread]:
+                    await refuse_if_paused(agent, thread)
+                    return await turn(agent, thread, text)
+            finally:
+                locks.pop(thread, None)
+
+        return send
+
+    return make_send
+
+
+@right("23.2")
+def the_lessons_weak_dictionary():
+    def make_send(agent):
+        locks = WeakValueDictionary()
+
+        async def send(thread, text):
+            async with locks.setdefault(thread, asyncio.Lock()):
+                await refuse_if_paused(agent, thread)
+                return await turn(agent, thread, text)
+
+        return send
+
+    return make_send
 
 
 @right("23.2")
@@ -308,6 +353,21 @@ def any_manager_decides():
 @wrong("23.4", "Nobody decides their own request")
 def her_own_boss():
     return decide_with(may=lambda decider, asker: decider.name == asker.boss)
+
+
+@wrong("23.4", "A refused decision leaves the pause waiting")
+def a_refused_click_counts_as_a_decision():
+    def make_decide(agent, users):
+        clicked = set()
+
+        def waiting(state, pause_id):
+            is_new = pause_id not in clicked
+            clicked.add(pause_id)
+            return is_new and still_waiting(state, pause_id)
+
+        return decide_with(waiting=waiting)(agent, users)
+
+    return make_decide
 
 
 @right("23.4")
