@@ -8,10 +8,12 @@ from typing import Any
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ToolErrorMiddleware
+from langchain.agents.structured_output import ToolStrategy
 from langchain.chat_models import BaseChatModel
 from langchain.tools import BaseTool
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
+from pydantic import BaseModel
 
 from .access import PERMISSIONS, Permissions, RolePolicy, User
 from .database import Database, sample_database
@@ -20,6 +22,7 @@ from .orders import lookup_tool, refund_tool
 from .preferences import PreferencePrompt, save_preferences
 from .recovery import CallLimit, report_failure
 from .replies import CompleteReplies
+from .structured import FieldsAsMessage
 from .threads import ProtectedAgent, protect_threads
 from .unowned import could_have_written
 
@@ -49,6 +52,7 @@ def build_office_agent(
     extra_middleware: Sequence[AgentMiddleware[Any, Any]] = (),
     permissions: Permissions = PERMISSIONS,
     system_prompt: str = SYSTEM_PROMPT,
+    answer_schema: type[BaseModel] | None = None,
 ) -> ProtectedAgent:
     """The office assistant. Pass `context=User(...)` on every run, and again when resuming.
 
@@ -62,6 +66,7 @@ def build_office_agent(
         extra_middleware: More middleware. It runs after the check of the user's role.
         permissions: The names of the tools that each role may use.
         system_prompt: The standing instruction.
+        answer_schema: Makes each answer an instance of this class, given as `Reply.fields`.
     """
     if model is None:
         from .. import get_model  # From the package that holds this folder.
@@ -79,6 +84,7 @@ def build_office_agent(
         # Unlike a hand-written `except Exception`, it lets the refund's pause through.
         ToolErrorMiddleware(report_failure),
         CallLimit(run_limit=MAX_MODEL_CALLS),
+        *([FieldsAsMessage()] if answer_schema else []),
         *extra_middleware,
         CompleteReplies(),
     ]
@@ -86,6 +92,7 @@ def build_office_agent(
         model,
         [*tools, *extra_tools],
         system_prompt=system_prompt,
+        response_format=ToolStrategy(answer_schema) if answer_schema else None,
         middleware=middleware,
         context_schema=User,
         checkpointer=checkpointer,

@@ -13,9 +13,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Interrupt, StreamMode
 
 from .access import User
-from .approvals import DECIDED_BY
+from .approvals import DECIDED_BY, question_of, resume_value
 from .owners import ThreadRefused
 from .replies import SORRY, ended_early
+from .structured import fields_of
 from .threads import ProtectedAgent, Thread
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,10 @@ class Approval:
     id: str
     question: str
 
+    @classmethod
+    def of(cls, pause: Interrupt) -> "Approval":
+        return cls(pause.id, question_of(pause))
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -54,6 +59,7 @@ class Reply:
     text: str
     approvals: tuple[Approval, ...] = ()
     failed: bool = field(default=False, compare=False, repr=False)
+    fields: dict[str, Any] | None = field(default=None, compare=False, repr=False)
 
 
 class Assistant:
@@ -159,6 +165,7 @@ class _Turn:
         self.pauses: Sequence[Interrupt] = ()
         self.notice = self.answer = ""
         self.was_streamed = False
+        self.fields: dict[str, Any] | None = None
         self.failure = UNKNOWN_OUTCOME if isinstance(message, Decision) else SORRY
 
     def start(self, thread: Thread, is_alone: bool) -> Any:
@@ -167,8 +174,9 @@ class _Turn:
         if not is_alone:
             self.notice = STILL_WORKING
         elif isinstance(message, Decision):
-            if any(pause.id == message.approval_id for pause in self.pauses):
-                return Command(resume={message.approval_id: message.approved is True})
+            for pause in self.pauses:
+                if pause.id == message.approval_id:
+                    return Command(resume={pause.id: resume_value(pause, message.approved is True)})
             was_stopped = any(pause.id == message.approval_id for pause in thread.pauses)
             self.notice = UNKNOWN_OUTCOME if was_stopped else NOT_WAITING
         elif self.pauses:
@@ -180,7 +188,9 @@ class _Turn:
     def take(self, mode: str, data: Any) -> Iterator[str]:
         """Note the latest answer, and pass on only the assistant's own words."""
         if mode == "values":
-            self.answer = self._answer_in(data.get("messages", []))
+            messages = data.get("messages", [])
+            self.answer = self._answer_in(messages)
+            self.fields = fields_of(messages[-1]) if messages else None
             return
         message, source = data
         self.was_streamed |= isinstance(message, AIMessageChunk)
@@ -210,10 +220,11 @@ class _Turn:
             self.notice = self.failure
 
     def reply(self) -> Reply:
-        approvals = tuple(Approval(pause.id, str(pause.value)) for pause in self.pauses)
+        approvals = tuple(map(Approval.of, self.pauses))
         text = NEEDS_APPROVAL if approvals else self.answer or SORRY
         text = self.notice or text
-        return Reply(text, approvals, failed=text in (self.failure, SORRY))
+        fields = self.fields if text == self.answer else None
+        return Reply(text, approvals, failed=text in (self.failure, SORRY), fields=fields)
 
 
 def _last(parts: list[str | Reply]) -> Reply:

@@ -24,7 +24,10 @@ def report_failure(error: Exception, request: ToolCallRequest) -> str:
     log.error("Tool %s failed", name, exc_info=error)
     if isinstance(error, OutcomeUnknown):
         return NO_RESULT
-    return f"{name} is not working just now. Do not retry; ask the user to try later."
+    return (
+        f"{name} is not working just now. If it changes something, that may have happened. "
+        "Do not retry; ask the user to try later."
+    )
 
 
 class CallLimit(ModelCallLimitMiddleware[Any, Any]):

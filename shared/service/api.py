@@ -12,15 +12,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain.chat_models import BaseChatModel
 from pydantic import BaseModel, Field, StrictBool
 
-from ..office import Assistant, Reply, User, build_office_agent
+from ..office import Reply, User
+from ..office.structured import fields_of
+from .agent import build_assistant
 from .approval_queue import ApprovalQueue, Decided, QueuedApproval, queued
 from .conversations import Conversations
-from .history import RecentTurns
-from .settings import HISTORY_TOKENS, MAX_MESSAGE_CHARACTERS, MAX_TOOL_CALLS, ROLES, Settings
+from .settings import MAX_MESSAGE_CHARACTERS, Settings
 from .storage import open_storage
 
 log = logging.getLogger(__name__)
@@ -34,19 +34,7 @@ def create_app(model: BaseChatModel, settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         async with open_storage(settings) as storage:
-            agent = build_office_agent(
-                model,
-                database=storage.orders,
-                checkpointer=storage.checkpointer,
-                store=storage.store,
-                permissions=ROLES,
-                extra_tools=[],  # Your own tools go here.
-                extra_middleware=[
-                    RecentTurns(HISTORY_TOKENS),
-                    ToolCallLimitMiddleware(run_limit=MAX_TOOL_CALLS),
-                ],
-            )
-            conversations = Conversations(Assistant(agent), storage)
+            conversations = Conversations(build_assistant(model, storage), storage)
             queue = ApprovalQueue(conversations, settings)
             yield {"settings": settings, "conversations": conversations, "queue": queue}
             await conversations.finish()
@@ -78,11 +66,12 @@ class Verdict(BaseModel, extra="forbid"):
 class Answer:
     text: str
     approvals: list[QueuedApproval]
+    fields: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Transcript:
-    messages: list[dict[str, str]]
+    messages: list[dict[str, Any]]
     approvals: list[QueuedApproval]
     notice: str
 
@@ -136,7 +125,10 @@ async def read_thread(
     roles = {"human": "user", "ai": "assistant"}  # Tool results are written for the model only.
     saved, approvals = await threads.messages(thread), await queue.on_thread(user, thread)
     said = [each for each in saved if each.type in roles and each.text]
-    messages = [{"role": roles[each.type], "text": str(each.text)} for each in said]
+    messages = [
+        {"role": roles[each.type], "text": str(each.text), "fields": fields_of(each)}
+        for each in said
+    ]
     ended = not saved or (saved[-1].type == "ai" and not getattr(saved[-1], "tool_calls", None))
     return Transcript(messages, approvals, "" if ended or approvals else UNFINISHED)
 
@@ -202,6 +194,6 @@ async def decide(
 def _answer(reply: Reply, user: User, thread_id: str) -> Answer:
     if reply.approvals:
         approvals = [queued(approval, user, thread_id) for approval in reply.approvals]
-        return Answer("A manager has been asked to approve this.", approvals)
+        return Answer("This waits for a second person's approval.", approvals)
     # A model can send half of a character, which cannot be written as UTF-8.
-    return Answer(reply.text.encode(errors="replace").decode(), [])
+    return Answer(reply.text.encode(errors="replace").decode(), [], reply.fields)

@@ -54,7 +54,7 @@ class Conversations:
         if not (await agent.aget_state(config)).interrupts:
             return []
         pauses = await agent.apending(config, context=user)
-        return [Approval(pause.id, str(pause.value)) for pause in pauses]
+        return [Approval.of(pause) for pause in pauses]
 
     async def delete(self, user: User, thread_id: str) -> None:
         async with self.alone(thread_id):

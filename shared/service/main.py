@@ -9,8 +9,10 @@ import sys
 import uvicorn
 from dotenv import load_dotenv
 from fastapi import FastAPI
+from langchain.chat_models import BaseChatModel
 
 from .. import get_model
+from .agent import build_assistant
 from .api import create_app
 from .settings import Settings, SettingsProblem
 from .storage import open_storage
@@ -22,10 +24,10 @@ def app_from_environment() -> FastAPI:
     return create_app(get_model(), Settings.read(os.environ))
 
 
-async def _try_storage(settings: Settings) -> None:
+async def _try_starting(model: BaseChatModel, settings: Settings) -> None:
     """Inside uvicorn, the same failure would be a long traceback in each worker."""
-    async with open_storage(settings):
-        pass
+    async with open_storage(settings) as storage:
+        build_assistant(model, storage)
 
 
 def main() -> None:
@@ -43,7 +45,7 @@ def main() -> None:
         if options.workers > 1 and not settings.database_url:
             raise SettingsProblem("Several workers need PostgreSQL. Set DATABASE_URL in .env.")
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            runner.run(_try_storage(settings))
+            runner.run(_try_starting(model, settings))
     except SettingsProblem as problem:
         sys.exit(str(problem))
     print(f"Model: {model.model_name}")
