@@ -43,6 +43,7 @@ def show_chart(
 
 def _svg(title: str, series: Mapping[str, Mapping[Any, float]], kind: str, x: str | None) -> str:
     labels = list(dict.fromkeys(label for points in series.values() for label in points))
+    values = [value for points in series.values() for value in points.values()]
     chart = (pygal.Bar if kind == "bar" else pygal.Line)(
         title=title,
         x_title=x,
@@ -56,6 +57,7 @@ def _svg(title: str, series: Mapping[str, Mapping[Any, float]], kind: str, x: st
         truncate_legend=-1,
         truncate_label=-1,
         max_scale=8,
+        order_min=0 if all(isinstance(value, int) for value in values) else None,
         print_values=kind == "bar",
         print_values_position="top",
         js=[],
