@@ -45,7 +45,7 @@ def test_nothing_private_is_imported():
 
 
 def test_a_public_class_or_function_name_means_one_thing():
-    # Checks, the office kit and the service are content, and every command has the same two functions.
+    # Checks, the kit and the service are content, and every command has the same two functions.
     apart = ("shared/checks/lesson", "shared/office/", "shared/service/", "shared/cli/")
     homes = defaultdict(list)
     for file, tree in MODULES.items():
