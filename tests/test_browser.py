@@ -164,6 +164,27 @@ def test_a_double_click_runs_a_tool_once(page, expect, runs, folder, slow, delay
     assert runs() == ["weather Lisbon"]
 
 
+def test_what_is_typed_while_the_form_is_redrawn_is_kept(page, expect, runs):
+    widget = inspector(page, "get_weather")
+    widget.get_by_label("city *").fill("Porto")
+    runs()
+    # Both edits happen before any reply. Every value that the box then shows is noted.
+    widget.evaluate("""root => {
+        const box = () => root.querySelector('.course-field input');
+        const edit = input => input.dispatchEvent(new Event('input', {bubbles: true}));
+        window.shown = [];
+        new MutationObserver(() => shown.push(box().value))
+            .observe(root.querySelector('[data-region=form]'), {childList: true});
+        edit(root.querySelector('[name=tool]'));
+        const later = performance.now() + 2;
+        while (performance.now() < later);
+        box().value = 'Lisbon';
+        edit(box());
+    }""")
+    expect(widget.locator("textarea")).to_have_value('{"city": "Lisbon"}')
+    assert page.evaluate("shown") == ["Lisbon"]
+
+
 def test_the_stepper_takes_one_step_per_double_click(page, expect, runs):
     widget = page.locator(".course-stepper")
     trace, sent = widget.locator(".course-trace"), widget.locator(".course-json")

@@ -13,16 +13,21 @@ function render({ model, el }) {
   const buttonFor = (box) => root.querySelector(`[data-action="${box.dataset.enter}"]`);
   const drawn = {}; // the HTML in each region
   const changedAt = {}; // when each input last got a value
+  const typedAt = {}; // when the user last changed it
   let clickedAt = 0;
 
   function draw() {
     const view = model.get("view");
+    const before = values();
     for (const [name, html] of Object.entries(view.regions)) {
       if (drawn[name] !== html) {
         root.querySelector(`[data-region="${name}"]`).innerHTML = drawn[name] = html;
       }
     }
     for (const input of inputs()) {
+      // The kernel drew this input before it heard of the user's last edit.
+      const unheard = typedAt[input.name] > view.answered && input.name in before;
+      if (unheard && input.value !== before[input.name]) input.value = before[input.name];
       const fill = view.fills[input.name];
       // What the user has typed since then is newer, and stays.
       if (fill && fill.at > (changedAt[input.name] ?? -1)) {
@@ -82,7 +87,7 @@ function render({ model, el }) {
     draw();
   });
   root.addEventListener("input", ({ target }) => {
-    changedAt[target.name] = now();
+    changedAt[target.name] = typedAt[target.name] = now();
     if ("report" in target.dataset) send({ edited: target.name });
     draw();
   });
