@@ -10,6 +10,7 @@ from shared.classroom.grading.syllabus import Syllabus
 from shared.core.text import visible
 
 ELECTIVES = ("13",)
+PRODUCTION = ("11", *map(str, range(17, 25)))
 HARDEST_SHOWN = 5
 
 
@@ -79,8 +80,11 @@ def _next_step(marks: Marks, lessons: Syllabus, names: dict[str, str]) -> Iterat
         yield "Nothing is left to do here."
         return
     started = {each[:2] for each, mark in marks.items() if mark.status in ("solved", "not yet")}
-    # Suggest a lesson that is already started first, and a core lesson before an elective.
-    exercise_id = min(unsolved, key=lambda each: (each[:2] not in started, each[:2] in ELECTIVES))
+    # Suggest a lesson that is already started first, then the core, production and the electives.
+    exercise_id = min(
+        unsolved,
+        key=lambda each: (each[:2] not in started, each[:2] in ELECTIVES, each[:2] in PRODUCTION),
+    )
     lesson, status = exercise_id[:2], marks[exercise_id].status
     title, file = lessons[lesson][exercise_id], f"{names[lesson]}.ipynb"
     yield f"Next: {exercise_id} {title}, in notebooks/exercises/{file}"
