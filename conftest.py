@@ -14,7 +14,7 @@ os.environ.update(_environment)
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     if find_spec("langgraph_api") is None:
-        skip = pytest.mark.skip(reason="lesson 16 needs the server extra: uv sync --extra server")
+        skip = pytest.mark.skip(reason="lesson 16 needs the server extra: course install server")
         for item in items:
             if "16_serving" in item.nodeid:
                 item.add_marker(skip)

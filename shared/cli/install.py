@@ -1,0 +1,25 @@
+"""Install an optional part of the course. `course install server` is for lesson 16."""
+
+import argparse
+
+from shared.classroom.errors import CommandError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "extra",
+        choices=["server", "postgres"],
+        help="LangGraph's development server, or the PostgreSQL driver for lesson 23's service",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from shared.classroom.extras import install_packages, locked_packages, missing_packages
+
+    if not locked_packages(args.extra):
+        raise CommandError(f"The {args.extra} extra has no packages for this kind of computer.")
+    if missing := missing_packages(args.extra):
+        print(f"Installing {len(missing)} packages.", flush=True)
+        install_packages(missing)
+    print(f"The {args.extra} extra is installed. Restart the notebook's kernel to use it.")
+    return 0
