@@ -4,8 +4,8 @@ import pytest
 
 from scripts.make_exercises import links
 from scripts.notebooks import LESSONS
+from shared.classroom.copies.creating import create_copy
 from shared.classroom.kernel import read
-from shared.classroom.working_copy import create_copy
 from shared.core.paths import course_root
 from shared.models.providers import PROVIDERS
 
@@ -22,7 +22,7 @@ def markdown(path):
 def test_every_link_resolves_in_a_working_copy(tmp_path, solutions):
     pages = [
         path
-        for path in create_copy(tmp_path, solutions=solutions)
+        for path in create_copy(tmp_path, solutions=solutions).added
         if path.suffix in (".md", ".ipynb")
     ]
     targets = [(page, link) for page in pages for link in links(markdown(page))]

@@ -10,8 +10,9 @@ import nbformat
 import psutil
 import pytest
 
-from shared.classroom.lab import split_lab_arguments
-from shared.classroom.working_copy import FIRST_LESSON, create_copy
+from shared.classroom.copies.creating import create_copy
+from shared.classroom.copies.finding import FIRST_LESSON
+from shared.classroom.lab import page_to_resume, split_lab_arguments
 from shared.cli import main
 from shared.core.paths import course_root
 
@@ -27,19 +28,42 @@ def test_the_copy_has_the_course_with_lesson_outputs_cleared(tmp_path):
         "solutions",
         "docs",
         ".env.example",
+        ".course",
     }
+    assert not (tmp_path / "docs/architecture.md").exists()
     for lesson in course_root().glob("notebooks/[0-9]*.ipynb"):
         cells = nbformat.read(tmp_path / "notebooks" / lesson.name, 4).cells
         assert [c.source for c in cells] == [c.source for c in nbformat.read(lesson, 4).cells]
         assert not any(cell.get("outputs") for cell in cells)
 
 
-def test_a_demo_notebook_is_the_title_and_the_tagged_cells(tmp_path):
+def test_a_demo_has_a_title_a_vote_captions_and_its_widget(tmp_path):
     assert main(["start", str(tmp_path), "--demos", "--copy-only"]) == 0
-    title, *cells = nbformat.read(tmp_path / "demos/03_validation.ipynb", 4).cells
-    lesson = nbformat.read(tmp_path / "notebooks/03_validation.ipynb", 4).cells
-    assert title.source == "# 03. Validation\n"
-    assert cells and cells == [cell for cell in lesson if "demo" in cell.metadata.get("tags", [])]
+    for path in (tmp_path / "notebooks").glob("*.ipynb"):
+        demo = nbformat.read(tmp_path / f"demos/demo_{path.name}", 4)
+        nbformat.validate(demo)
+        tags = {cell.id: cell.metadata.get("tags", []) for cell in nbformat.read(path, 4).cells}
+        code = [index for index, cell in enumerate(demo.cells) if cell.cell_type == "code"]
+        wanted = [name for name in tags if {"demo", "widget"} & set(tags[name])]
+        assert [demo.cells[index].id for index in code] == wanted
+        assert all(demo.cells[index - 1].source.startswith("### ") for index in code)
+        assert demo.cells[0].source.startswith(f"# Demo {path.name[:2]}. ")
+        assert sum(cell.source.startswith("## Vote: ") for cell in demo.cells) == 1
+        assert all(cell.metadata.slideshow.slide_type for cell in demo.cells)
+
+
+def test_a_returning_student_lands_where_they_stopped(tmp_path):
+    create_copy(tmp_path)
+    assert page_to_resume(tmp_path) == f"lab/tree/{FIRST_LESSON}"
+    for age, name in enumerate(["exercises/03_validation", "04_bind_tools"], 1):
+        notebook = tmp_path / f"notebooks/{name}.ipynb"
+        (notebook.parent / ".ipynb_checkpoints").mkdir()
+        (notebook.parent / f".ipynb_checkpoints/{notebook.stem}-checkpoint.ipynb").touch()
+        os.utime(notebook, (10**9 - age,) * 2)
+    assert page_to_resume(tmp_path) == "lab/tree/notebooks/exercises/03_validation.ipynb"
+    (tmp_path / ".course/workspaces").mkdir()
+    (tmp_path / ".course/workspaces/default-37a8.jupyterlab-workspace").touch()
+    assert page_to_resume(tmp_path) == "lab"
 
 
 def test_only_missing_files_are_added(tmp_path):
@@ -47,7 +71,7 @@ def test_only_missing_files_are_added(tmp_path):
     (tmp_path / "notebooks/exercises/01_first_tool.ipynb").write_bytes(b"my work")
     before = contents(tmp_path)
     (tmp_path / FIRST_LESSON).unlink()
-    assert create_copy(tmp_path) == [tmp_path / FIRST_LESSON]
+    assert create_copy(tmp_path).added == [tmp_path / FIRST_LESSON]
     assert contents(tmp_path) == before
 
 
@@ -139,6 +163,13 @@ def test_jupyterlab_opens_on_the_first_lesson_with_a_token_and_this_kernel(tmp_p
                     commands = [each.cmdline() for each in children if each.terminal()]
                     # A login shell would lose `course` from its PATH on Debian.
                     assert commands and not any("-l" in command for command in commands)
+                settings = "/lab/api/settings/@jupyterlab/apputils-extension:notification"
+                news = client.get(settings).json()["schema"]["properties"]["fetchNews"]
+                assert news["default"] == "false"
+                assert client.get("/api/contents/.env.example").status_code == 200
+            options = {"cwd": tmp_path / "课程 copy", "env": os.environ | private, "timeout": 60}
+            second = subprocess.check_output(command, encoding="utf-8", **options)
+            assert "already running" in second and token in second
             assert kernels["python3"]["spec"]["argv"][0] in ("python", sys.executable)
         finally:
             lab.terminate()

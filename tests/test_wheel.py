@@ -6,8 +6,9 @@ import zipfile
 
 import pytest
 
+from shared.classroom.copies.creating import create_copy
+from shared.classroom.copies.handout import create_handout
 from shared.classroom.new_project import create_project
-from shared.classroom.working_copy import create_copy
 from shared.core.paths import course_root
 
 build = pytest.importorskip("hatchling.build", reason="needs: uv sync --group maintain")
@@ -40,7 +41,7 @@ def test_a_wheel_creates_the_same_copy_as_the_checkout_and_ships_no_private_file
     assert b"private" not in contents(site).values()
 
     code = "import shared.cli as c; print(c.__file__); c.main(['start', '--copy-only'])"
-    code += "; c.main(['doctor']); c.main(['new', 'project'])"
+    code += "; c.main(['doctor']); c.main(['new', 'project']); c.main(['handout', 'handout'])"
     environment = os.environ | {"PYTHONPATH": str(site)}
     report = subprocess.check_output(
         [sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True
@@ -48,5 +49,7 @@ def test_a_wheel_creates_the_same_copy_as_the_checkout_and_ships_no_private_file
     assert str(site) in report and "match the lock" in report
     create_copy(tmp_path / "expected")
     assert contents(tmp_path / "my-course") == contents(tmp_path / "expected")
+    create_handout(tmp_path / "from here")
+    assert contents(tmp_path / "handout") == contents(tmp_path / "from here")
     create_project(tmp_path / "other")
     assert contents(tmp_path / "project").keys() == contents(tmp_path / "other").keys()

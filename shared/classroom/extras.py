@@ -1,7 +1,6 @@
 """Installing one of the course's optional extras into the environment that it runs in."""
 
 import importlib
-import os
 import shutil
 import subprocess
 import sys
@@ -11,21 +10,16 @@ from importlib.util import find_spec
 from packaging.requirements import Requirement
 
 from shared.classroom.errors import CommandError
+from shared.classroom.lab import lab_environment
 from shared.core.paths import course_root
 
 
 def locked_packages(extra: str = "") -> list[Requirement]:
     """The locked packages for this platform: those of every student, or those an extra adds."""
-    # After a `git pull`, the lock file is newer than the installed metadata, so it is read first.
-    # A wheel has no lock file.
     lock = course_root() / f"requirements{'-' if extra else ''}{extra}.txt"
-    if lock.is_file():
-        lines = [line for line in lock.read_text(encoding="utf-8").splitlines() if "==" in line]
-    else:
-        required = metadata.requires("langchain-tools-course") or []
-        lines = [line for line in required if ("extra ==" in line) == bool(extra)]
-    pins = map(Requirement, lines)
-    return [pin for pin in pins if not pin.marker or pin.marker.evaluate({"extra": extra})]
+    lines = lock.read_text(encoding="utf-8").splitlines()
+    pins = (Requirement(line) for line in lines if "==" in line)
+    return [pin for pin in pins if not pin.marker or pin.marker.evaluate()]
 
 
 def installed_version(pin: Requirement) -> str | None:
@@ -63,9 +57,9 @@ def install_packages(pins: list[str]) -> None:
 
 
 def _installer() -> list[str]:
-    # An environment that uv made has no pip. `uv run` says where uv is.
+    # An environment that uv or run.py made has no pip.
     if find_spec("pip") is None:
-        if uv := shutil.which(os.environ.get("UV", "uv")):
+        if uv := shutil.which("uv", path=lab_environment()["PATH"]):
             return [uv, "pip", "install", "--python", sys.executable]
         subprocess.run([sys.executable, "-m", "ensurepip"], capture_output=True)
     return [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]

@@ -1,20 +1,33 @@
 """Starting JupyterLab. It is slow to import, so each function imports it only when needed."""
 
+import json
 import os
 import sysconfig
+import webbrowser
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
-from shared.classroom.working_copy import FIRST_LESSON
+from shared.classroom.copies.finding import FIRST_LESSON
+from shared.classroom.writing import replace_file
+from shared.core.paths import STATE_FOLDER
+
+FIRST_DEMO = "demos/demo_00_start_here.ipynb"
+# These are defaults, so whatever a user has chosen in JupyterLab's settings still wins.
+_SETTINGS = {
+    "@jupyterlab/apputils-extension:notification": {"fetchNews": "false"},
+    "@jupyterlab/filebrowser-extension:browser": {"showHiddenFiles": True},
+}
 
 
 def lab_environment() -> dict[str, str]:
     """The environment variables that the course's JupyterLab runs with."""
+    # These let `course` and `uv` work in JupyterLab's terminal. `uv run` says where uv is.
+    uv_folder = [str(Path(os.environ["UV"]).parent)] if "UV" in os.environ else []
     return os.environ | {
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path(), *uv_folder]),
         # The user may have installed another `python3` kernel, which Jupyter could find first.
         "JUPYTER_PREFER_ENV_PATH": "1",
-        # This lets `course` work in JupyterLab's terminal when no environment is activated.
-        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
     }
 
 
@@ -41,14 +54,61 @@ def _takes_value(argument: str) -> bool:
     return "." in name or (name in aliases and name not in LabApp.flags)
 
 
-def run_lab(copy: Path, arguments: Sequence[str]) -> None:
-    """Turn this process into a JupyterLab server for the copy. Return when the server stops."""
+def run_lab(copy: Path, arguments: Sequence[str], *, demos: bool) -> None:
+    """Turn this process into the copy's one JupyterLab server. Return when the server stops."""
+    from filelock import FileLock, Timeout
+
+    page = f"lab/tree/{FIRST_DEMO}" if demos else page_to_resume(copy)
+    lock = FileLock(copy / STATE_FOLDER / "lab.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        _show_running_server(copy, page, open_browser="--no-browser" not in arguments)
+        return
+    with lock:
+        _serve(copy, page, arguments)
+
+
+def page_to_resume(copy: Path) -> str:
+    if any((copy / STATE_FOLDER).glob("workspaces/default-*")):
+        return "lab"  # JupyterLab opens the tabs that were open last time.
+    # JupyterLab leaves a checkpoint beside each notebook that it has opened or saved.
+    checkpoints = copy.glob("notebooks/**/.ipynb_checkpoints/*-checkpoint.ipynb")
+    opened = [c.parents[1] / c.name.replace("-checkpoint.ipynb", ".ipynb") for c in checkpoints]
+    latest = max(
+        filter(Path.exists, opened), key=lambda p: p.stat().st_mtime, default=copy / FIRST_LESSON
+    )
+    return f"lab/tree/{quote(latest.relative_to(copy).as_posix())}"
+
+
+def _show_running_server(copy: Path, page: str, *, open_browser: bool) -> None:
+    from jupyter_core.paths import jupyter_runtime_dir
+    from jupyter_server.serverapp import list_running_servers
+
+    print("JupyterLab is already running for this copy, so no second one was started.")
+    for server in list_running_servers():
+        if Path(server["root_dir"]) == copy:
+            print(f"Its address: {server['url']}{page}?token={server['token']}")
+            # The address is not given to the browser, where other users could read the token.
+            opener = Path(jupyter_runtime_dir(), f"jpserver-{server['pid']}-open.html")
+            if open_browser and opener.exists() and "JUPYTER_SERVER_ROOT" not in os.environ:
+                webbrowser.open(opener.as_uri())
+
+
+def _serve(copy: Path, page: str, arguments: Sequence[str]) -> None:
+    state = copy / STATE_FOLDER
+    replace_file(state / "labconfig/default_setting_overrides.json", json.dumps(_SETTINGS).encode())
     os.environ.update(lab_environment())
+    config_path = filter(None, [os.environ.get("JUPYTER_CONFIG_PATH"), str(state)])
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(config_path)
     os.chdir(copy)
     defaults = {
         "--ServerApp.root_dir": str(copy),
-        "--LabApp.default_url": f"/lab/tree/{FIRST_LESSON}",
+        "--LabApp.default_url": f"/{page}",
+        "--LabApp.workspaces_dir": str(state / "workspaces"),
         "--LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+        "--ContentsManager.allow_hidden": "True",
+        "--ContentsManager.hide_globs": repr([".ipynb_checkpoints", "__pycache__", ".DS_Store"]),
     }
     if os.name != "nt":
         # Started without a terminal, Jupyter would open a login shell, which may reset PATH.

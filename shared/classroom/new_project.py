@@ -6,10 +6,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from shared.classroom.errors import CommandError
-from shared.core.paths import course_root
+from shared.classroom.writing import new_folder
+from shared.core.paths import PACKAGE, course_root
 
-_PACKAGE = Path(__file__).parents[1]
 # Patterns, so that a maintainer's own .env or data is never copied.
 _TEMPLATE = (
     ".env.example",
@@ -23,19 +22,11 @@ _TEMPLATE = (
 
 
 def create_project(folder: Path) -> None:
-    """Fill a new or empty folder. After a failure, it is empty."""
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise CommandError(f"{folder} is not an empty folder. Name a new one: course new DIR")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
+    with new_folder(folder, "course new DIR"):
         for source, name in _project_files():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, folder / name)
         _write_settings(folder)
-    except BaseException:
-        for path in folder.iterdir():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-        raise
 
 
 def _project_files() -> Iterator[tuple[Path, Path]]:
@@ -44,7 +35,7 @@ def _project_files() -> Iterator[tuple[Path, Path]]:
         for source in template.glob(pattern):
             yield source, source.relative_to(template)
     for part in ("office", "service"):
-        for source in (_PACKAGE / part).glob("*.py"):
+        for source in (PACKAGE / part).glob("*.py"):
             yield source, Path("shop", part, source.name)
 
 

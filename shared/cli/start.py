@@ -2,8 +2,7 @@
 
 import argparse
 
-from shared.classroom.lab import run_lab, split_lab_arguments
-from shared.classroom.working_copy import DEFAULT_NAME, create_copy, default_copy
+from shared.classroom.copies.finding import DEFAULT_NAME, default_copy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,18 +14,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         f"{DEFAULT_NAME}. "
         "Other options, such as --no-browser and --port 8899, are passed to JupyterLab."
     )
-    parser.add_argument("--no-solutions", action="store_true", help="leave out solutions/")
-    parser.add_argument("--demos", action="store_true", help="add demos/, for instructors")
+    parser.add_argument(
+        "--solutions",
+        action=argparse.BooleanOptionalAction,
+        help="add solutions/ or leave it out; the copy remembers this",
+    )
+    parser.add_argument("--demos", action="store_true", help="add demos/, and open the first")
     parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
 
 
 def run(args: argparse.Namespace) -> int:
+    from shared.classroom.copies.creating import create_copy
+    from shared.classroom.lab import run_lab, split_lab_arguments
+
     folder, lab_arguments = split_lab_arguments(args.other_arguments)
     copy = (folder or default_copy()).expanduser().resolve()
-    added = create_copy(copy, solutions=not args.no_solutions, demos=args.demos)
-    print(f"Your copy of the course: {copy} ({len(added)} files added, none replaced)", flush=True)
-    if args.no_solutions and (copy / "solutions").exists():
-        print("It already had a solutions folder, which was left there.", flush=True)
+    choices = {"solutions": args.solutions, "demos": args.demos or None}
+    made = create_copy(copy, **{name: each for name, each in choices.items() if each is not None})
+    print(f"Your copy of the course: {copy} ({len(made.added)} files added, none replaced)")
+    if args.solutions is False and (copy / "solutions").exists():
+        print("It already had a solutions folder, which was left there.")
+    if made.behind:
+        print(
+            f"There are corrections for {len(made.behind)} of its files. To bring them in, and "
+            "keep your work, type `course update` in JupyterLab's terminal."
+        )
     if not args.copy_only:
-        run_lab(copy, lab_arguments)
+        print("`course progress`, typed in JupyterLab's terminal, shows what is next.", flush=True)
+        run_lab(copy, lab_arguments, demos=args.demos)
     return 0

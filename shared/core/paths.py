@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
+STATE_FOLDER = ".course"
+"""In a copy of the course, the folder for what the `course` command remembers."""
 
 
 def course_root() -> Path:
     """The folder that holds notebooks/, solutions/, docs/ and .env.example."""
-    bundled = _PACKAGE / "_course"
-    return bundled if bundled.is_dir() else _PACKAGE.parent
+    bundled = PACKAGE / "_course"
+    return bundled if bundled.is_dir() else PACKAGE.parent
 
 
 def numbered_notebooks(folder: Path) -> list[Path]:

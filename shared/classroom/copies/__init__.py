@@ -1,0 +1,1 @@
+"""A copy of the course: finding it, making it, updating it and handing it out."""

@@ -1,0 +1,40 @@
+"""Making a copy, or adding the files that it lacks."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from shared.classroom.copies.material import Edition, as_bytes, course_files
+from shared.classroom.copies.originals import digests, open_record
+from shared.classroom.errors import CommandError
+from shared.classroom.writing import replace_file
+
+
+@dataclass
+class CreatedCopy:
+    edition: Edition
+    added: list[Path] = field(default_factory=list)
+    behind: list[str] = field(default_factory=list)
+    """The files that `course update` has something new for."""
+
+
+def create_copy(copy: Path, **choices: Any) -> CreatedCopy:
+    """No file is replaced. `choices` are fields of Edition, which the copy then remembers."""
+    try:
+        with open_record(copy) as record:
+            record.edition = replace(record.edition, **choices)
+            created = CreatedCopy(record.edition)
+            for name, content in course_files(record.edition):
+                path, current = copy / name, digests(content)
+                if not (path.is_symlink() or path.exists()):
+                    replace_file(path, as_bytes(content))
+                    record.note(name, current)
+                    created.added.append(path)
+                elif record.is_behind(name, current):
+                    created.behind.append(name)
+            return created
+    except OSError as error:
+        raise CommandError(
+            f"Cannot write {error.filename or copy}: {error.strerror}. "
+            "Name a folder that you can write to: course start DIR"
+        ) from None

@@ -1,0 +1,46 @@
+"""Making a notebook to present from the cells of a lesson that are tagged `demo`."""
+
+from string import ascii_uppercase
+
+from shared.core.schema import Json
+
+
+def demo_of(lesson: Json) -> Json:
+    title = "".join(lesson["cells"][0]["source"]).partition("\n")[0].removeprefix("# ")
+    cells = [_text("demo-title", f"# Demo {title}", "slide")]
+    for cell in lesson["cells"]:
+        if "demo" in cell["metadata"].get("tags", []):
+            cells += _slides(cell)
+    return lesson | {"cells": cells}
+
+
+def _slides(cell: Json) -> list[Json]:
+    notes, name = cell["metadata"]["demo"], cell["id"]
+    # The notes are left out of the metadata, since their text is now in the cells around it.
+    metadata = {"tags": cell["metadata"]["tags"], "slideshow": {"slide_type": "-"}}
+    step = [
+        _text(f"{name}-caption", f"### {notes['caption']}", "slide"),
+        cell | {"metadata": metadata},
+    ]
+    if "vote" not in notes:
+        return step
+    options = (
+        f"**{a}.** {text}" for a, text in zip(ascii_uppercase, notes["options"], strict=False)
+    )
+    vote = "\n\n".join([f"## Vote: {notes['vote']}", *options])
+    # It is folded, because outside a slideshow the room sees the next cell too.
+    answer = f"<details>\n<summary>Show the answer</summary>\n\n{notes['answer']}\n\n</details>"
+    return [
+        _text(f"{name}-vote", vote, "slide"),
+        *step,
+        _text(f"{name}-answer", answer, "fragment"),
+    ]
+
+
+def _text(cell_id: str, text: str, slide_type: str) -> Json:
+    return {
+        "cell_type": "markdown",
+        "id": cell_id,
+        "metadata": {"slideshow": {"slide_type": slide_type}},
+        "source": text.splitlines(keepends=True),
+    }

@@ -1,0 +1,101 @@
+"""What a copy remembers: its edition, and a digest of each cell and file as it was delivered."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+
+from shared.classroom.copies.finding import has_exercises
+from shared.classroom.copies.material import Content, Edition
+from shared.classroom.errors import CommandError
+from shared.classroom.writing import replace_file
+from shared.core.paths import STATE_FOLDER
+from shared.core.schema import Json
+
+FORMAT = 2
+WHOLE_FILE = ""
+
+Digests = dict[str, str]
+"""A notebook's digests by cell id, in order. Any other file has one, under WHOLE_FILE."""
+
+
+@dataclass
+class CopyRecord:
+    edition: Edition
+    originals: dict[str, Digests] = field(default_factory=dict)
+    """By file, what the student started from."""
+    offered: dict[str, str] = field(default_factory=dict)
+    """By file, the newest version that was brought in, even if parts of it were held back."""
+
+    def originals_of(self, name: str) -> Digests:
+        return self.originals.get(name) or first_release().get(name, {})
+
+    def is_behind(self, name: str, current: Digests) -> bool:
+        return self.offered.get(name, _version(self.originals_of(name))) != _version(current)
+
+    def note(self, name: str, current: Digests, originals: Digests | None = None) -> None:
+        self.offered[name], self.originals[name] = _version(current), originals or current
+
+
+@cache
+def first_release() -> dict[str, Digests]:
+    """The originals of format 1, whose copies recorded none."""
+    found: dict[str, Digests] = json.loads(Path(__file__).with_name("format1.json").read_bytes())
+    return found
+
+
+def cell_digest(cell: Json) -> str:
+    return _text_digest(
+        f"{cell['cell_type']}\n{''.join(cell['source']).strip()}".encode(errors="replace")
+    )
+
+
+def digests(content: Content) -> Digests:
+    if isinstance(content, bytes):
+        return {WHOLE_FILE: _text_digest(content.removeprefix(b"\xef\xbb\xbf"))}
+    return {cell["id"]: cell_digest(cell) for cell in content["cells"]}
+
+
+def _text_digest(text: bytes) -> str:
+    # Editors change line endings and trailing spaces without being asked. That is not an edit.
+    lines = b"\n".join(line.rstrip() for line in text.strip().splitlines())
+    return hashlib.sha256(lines).hexdigest()[:12]
+
+
+def _version(current: Digests) -> str:
+    return _text_digest(json.dumps(current).encode())
+
+
+@contextmanager
+def open_record(copy: Path) -> Iterator[CopyRecord]:
+    """Only one command at a time has the record. It is saved even after an error."""
+    from filelock import FileLock
+
+    path = copy / STATE_FOLDER / "copy.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        record = _read_record(path, copy)
+        try:
+            yield record
+        finally:
+            content = json.dumps({"format": FORMAT, **asdict(record)}).encode()
+            if not path.exists() or path.read_bytes() != content:
+                replace_file(path, content)
+
+
+def _read_record(path: Path, copy: Path) -> CopyRecord:
+    if not path.exists():
+        solutions = (copy / "solutions").is_dir() or not has_exercises(copy)
+        return CopyRecord(Edition(solutions, demos=(copy / "demos").is_dir()))
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] > FORMAT:
+            raise CommandError(f"{copy} was made by a newer release. Install that release.")
+        return CopyRecord(Edition(**saved["edition"]), saved["originals"], saved["offered"])
+    except (ValueError, KeyError, TypeError):
+        raise CommandError(
+            f"{path} is damaged. Delete it and try again. It holds none of your work."
+        ) from None

@@ -1,0 +1,20 @@
+"""Write a folder for your students that installs and runs by itself, without the solutions."""
+
+import argparse
+
+from shared.cli.options import user_path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=user_path, metavar="DIR", help="a new or empty folder")
+
+
+def run(args: argparse.Namespace) -> int:
+    from shared.classroom.copies.handout import create_handout
+
+    folder = args.folder.resolve()
+    create_handout(folder)
+    print(
+        f"The handout: {folder}\nShare the whole folder. Its README.md tells students how to start."
+    )
+    return 0
