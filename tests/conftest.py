@@ -3,6 +3,9 @@ from dataclasses import replace
 import pytest
 
 from scripts.loopback import Loopback
+from shared.classroom.grading import cache, running
+from shared.classroom.grading.marking import NotebookRun
+from shared.exercises.verdicts import Verdict
 from shared.models.providers import PROVIDERS
 
 
@@ -20,6 +23,23 @@ def configure(tmp_path, monkeypatch):
         )
 
     return write
+
+
+@pytest.fixture
+def no_kernels(monkeypatch, tmp_path):
+    """Each word "right" in a notebook's last cell solves one exercise. Lists what was run."""
+    runs = []
+
+    async def run_code(launcher, sources, timeout):
+        runs.append(sources)
+        right, missed = sources[-1].count("right"), [("It works", [("Expected", "7")])]
+        verdicts = [Verdict(n < right, missed * (n >= right)) for n in range(4)]
+        return NotebookRun({f"01.{n}": verdict for n, verdict in enumerate(verdicts, 1)})
+
+    monkeypatch.setattr(running, "run_code", run_code)
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path / ".cache")
+    monkeypatch.chdir(tmp_path)
+    return runs
 
 
 @pytest.fixture

@@ -2,40 +2,28 @@
 
 import csv
 import io
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 
+from shared.classroom.copies.finding import find_copy
 from shared.classroom.errors import CommandError
-from shared.classroom.grading import engine, notebooks, reports, spreadsheet
+from shared.classroom.grading import notebooks, reports, spreadsheet
+from shared.classroom.grading.archives import list_folder
 from shared.classroom.grading.engine import Grades
 from shared.classroom.grading.marking import Mark
-from shared.classroom.grading.submissions import find_submission
-from shared.classroom.working_copy import find_copy
-from shared.cli import main
+from shared.classroom.grading.platforms import Student
+from shared.classroom.grading.submissions import Submission, read_submission
 from shared.core.paths import course_root
+from tests.hand_ins import NAME, UNTOUCHED, course, edited, put
 
-NAME = "01_first_tool.ipynb"
-UNTOUCHED = course_root() / "notebooks" / "exercises" / NAME
+pytestmark = pytest.mark.usefixtures("no_kernels")
 SOLVED, NOT_YET = Mark("solved"), Mark("not yet", "It works")
 
 
-def course(*arguments):
-    return main(arguments)
-
-
-def put(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.read_bytes() if isinstance(content, Path) else content)
-    return path
-
-
-def edited(code="x = 1"):
-    document = json.loads(UNTOUCHED.read_bytes())
-    document["cells"].append({"cell_type": "code", "source": code})
-    return json.dumps(document).encode()
+def find_submission(folder):
+    return read_submission(Student(folder.name), list_folder(folder))
 
 
 def put_course(folder):
@@ -45,21 +33,6 @@ def put_course(folder):
 
 def names(submission):
     return {key: [each.name for each in found] for key, found in submission.candidates.items()}
-
-
-@pytest.fixture(autouse=True)
-def no_kernels(monkeypatch, tmp_path):
-    """Each word "right" in a notebook's last cell solves one exercise."""
-    runs = []
-
-    async def mark_cells(cells, ids, timeout):
-        runs.append(ids)
-        right = cells[-1].source.count("right")
-        return {each: SOLVED if index < right else NOT_YET for index, each in enumerate(ids)}
-
-    monkeypatch.setattr(engine, "mark_cells", mark_cells)
-    monkeypatch.chdir(tmp_path)
-    return runs
 
 
 @pytest.mark.parametrize(
@@ -119,10 +92,10 @@ def test_a_class_is_graded_and_reported(tmp_path, capsys):
     content = (tmp_path / "grades.csv").read_bytes()
     assert content.startswith(b"\xef\xbb\xbf")
     assert list(csv.reader(io.StringIO(content.decode("utf-8-sig")))) == [
-        ["student", "ex 01.1", "ex 01.2", "ex 01.3", "ex 01.4"],
-        ["'=1+1", *"1100"],
-        *([name, *"0000"] for name in ("corrupt", "idle", "lesson", "published", "zipped")),
-        ["张伟", *"1110"],
+        ["student", "ex 01.1", "ex 01.2", "ex 01.3", "ex 01.4", "total"],
+        ["'=1+1", *"11002"],
+        *([name, *"00000"] for name in ("corrupt", "idle", "lesson", "published", "zipped")),
+        ["张伟", *"11103"],
     ]
     printed = capsys.readouterr()
     for words in [
@@ -132,7 +105,7 @@ def test_a_class_is_graded_and_reported(tmp_path, capsys):
         "the notebook is missing",
         "is it a lesson?",
         "published solutions",
-        "work.zip is an archive",
+        "work.zip is not a zip file",
         "Skipped loose.ipynb",
         "Hardest exercises:\n  01.4  solved by 0 of 7",
     ]:
@@ -171,7 +144,7 @@ def test_overwrite_and_a_short_lesson_number(tmp_path):
     put(tmp_path / "class/kim" / NAME, edited("right"))
     old = put(tmp_path / "grades.csv", b"last week")
     assert course("grade", "class", "--overwrite", "--lessons", "1") == 0
-    assert old.read_bytes().endswith(b'"kim",1,0,0,0\r\n')
+    assert old.read_bytes().endswith(b'"kim",1,0,0,0,1\r\n')
 
 
 def test_grades_are_saved_elsewhere_if_the_destination_fails_late(tmp_path, monkeypatch):
@@ -196,8 +169,8 @@ def test_other_names_are_left_alone(name):
 
 
 def test_students_text_cannot_control_the_terminal():
-    grades = Grades("a\x1b[2J\nb", {"01.1": Mark("problem", "\x07")}, [])
-    report = reports.class_report([grades], {"01": {"01.1": "Title"}})
+    grades = Grades(Student("a\x1b[2J\nb"), {"01.1": Mark("problem", "\x07")}, [])
+    report = reports.class_report([grades], {"01": {"01.1": "Title"}}, [Submission(grades.student)])
     assert "a\\x1b[2J\\nb" in report and "\x07" not in report
 
 
@@ -239,7 +212,7 @@ def test_progress_suggests_a_started_lesson_and_then_the_core_path():
         lessons = {each[:2]: {} for each in marks}
         for each in marks:
             lessons[each[:2]][each] = "Title"
-        return reports.progress_report(Grades("", marks, []), lessons)
+        return reports.progress_report(Grades(Student(""), marks, []), lessons)
 
     fresh = Mark("not started")
     assert "Next: 15.1" in suggested({"10.1": SOLVED, "11.1": fresh, "15.1": fresh})

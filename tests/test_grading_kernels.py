@@ -1,8 +1,8 @@
 """Grading with real kernels. Each takes a second or more, so a test covers several failures."""
 
-import asyncio
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from shared.classroom.errors import CommandError
-from shared.classroom.grading import kernels, marking
+from shared.classroom.grading import kernels, marking, running
 from shared.classroom.grading.notebooks import Cell
 from shared.core.paths import course_root
 
@@ -23,21 +23,29 @@ LIGHT_CHECK = """
 import os, subprocess, sys, types
 from shared.exercises.verdicts import Verdict, latest
 def check(exercise_id, passed):
-    latest[exercise_id] = Verdict(passed, "It works")
+    latest[exercise_id] = Verdict(bool(passed), [("It works", [])])
 """
 
 
-def mark(*sources, timeout=60):
+@pytest.fixture(params=[True, False] if kernels.FORKS else [False], ids="forks={}".format)
+def mark(request, monkeypatch):
+    monkeypatch.setattr(kernels, "FORKS", request.param)
+    return _mark
+
+
+def _mark(*sources, timeout=60):
     """A source that is a pair (id, expression) is a check cell."""
+    given = [LIGHT_CHECK, *sources]
     cells = [
-        Cell(number, source, frozenset())
-        if isinstance(source, str)
-        else Cell(number, f"check({source[0]!r}, {source[1]})", frozenset([source[0]]))
-        for number, source in enumerate([LIGHT_CHECK, *sources], 1)
+        Cell(n, frozenset([] if isinstance(s, str) else s[:1])) for n, s in enumerate(given, 1)
     ]
-    ids = [source[0] for source in sources if not isinstance(source, str)]
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-        marks = runner.run(marking.mark_cells(cells, [*ids, "deleted"], timeout))
+    code = [s if isinstance(s, str) else f"check({s[0]!r}, {s[1]})" for s in given]
+    ids, runs = [source[0] for source in sources if not isinstance(source, str)], []
+    # The second run shows that the first has left nothing behind for it.
+    work = [(lambda: code, runs.append), (lambda: ["assert 'check' not in dir()"], runs.append)]
+    running.run_all(work, timeout, jobs=1, show_bar=False)
+    assert runs[1].failures == {}
+    marks = marking.mark_run(runs[0], cells, [*ids, "deleted"])
     return {exercise_id: each.reason or each.status for exercise_id, each in marks.items()}
 
 
@@ -68,7 +76,7 @@ def all_gone(pid_file):
     return all(gone(int(pid)) for pid in pid_file.read_text(encoding="utf-8").split())
 
 
-def test_errors_cost_only_their_own_exercise():
+def test_errors_cost_only_their_own_exercise(mark):
     marks = mark(
         "import no_such_module",
         "a = 1 / 0",
@@ -98,12 +106,12 @@ def test_errors_cost_only_their_own_exercise():
     }
 
 
-def test_an_errors_text_does_not_decide_what_is_reported():
+def test_an_errors_text_does_not_decide_what_is_reported(mark):
     marks = mark("1 / 0", ("a", True), "raise ValueError('NameError')", ("b", "b"))
     assert marks["b"] == "cell 4 raised ValueError: NameError"
 
 
-def test_endless_loops_cost_only_their_own_exercise(monkeypatch):
+def test_endless_loops_cost_only_their_own_exercise(mark, monkeypatch):
     monkeypatch.setattr(kernels, "INTERRUPT_WAIT_SECONDS", 2)
     ignores_interrupt = (
         "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(300)"
@@ -121,7 +129,7 @@ def test_endless_loops_cost_only_their_own_exercise(monkeypatch):
     assert marks["c"] == "solved"
 
 
-def test_a_lost_kernel_is_replaced_and_leaves_no_process(tmp_path, monkeypatch):
+def test_a_lost_kernel_is_replaced_and_leaves_no_process(mark, tmp_path, monkeypatch):
     monkeypatch.setattr(kernels, "MAX_MEMORY_MEGABYTES", 300)
     pid_file = tmp_path / "pids"
     marks = mark(
@@ -142,18 +150,59 @@ def test_a_lost_kernel_is_replaced_and_leaves_no_process(tmp_path, monkeypatch):
     wait_until(lambda: all_gone(pid_file))
 
 
-def test_the_number_of_kernels_is_limited(monkeypatch):
+def test_the_number_of_kernels_is_limited(mark, monkeypatch):
+    monkeypatch.setattr(running, "MAX_KERNELS", 1)
     monkeypatch.setattr(marking, "MAX_KERNELS", 1)
     assert "not reached" in mark("os._exit(1)", ("a", True), ("b", True))["b"]
 
 
-def test_a_kernel_that_will_not_start_is_an_error_and_not_a_mark(monkeypatch):
-    async def refuse(self, **options):
+def test_a_kernel_that_will_not_start_is_an_error_and_not_a_mark(mark, monkeypatch):
+    async def refuse():
         raise OSError("no more processes")
 
-    monkeypatch.setattr(kernels._Client, "async_start_new_kernel", refuse)
+    monkeypatch.setattr(kernels, "_launch", refuse)
     with pytest.raises(CommandError, match="no more processes"):
         mark(("a", True))
+
+
+def test_cells_run_as_in_a_notebook(mark):
+    marks = mark(
+        "import asyncio, contextvars\nname = contextvars.ContextVar('name')\nname.set(1)",
+        "loop = asyncio.get_running_loop()\ntask = loop.create_task(asyncio.sleep(0.01, 7))",
+        "%env SOME=1\nvalue = await task\nsaid = !echo hello",
+        ("a", "(value, name.get(), os.environ['SOME'], said[0]) == (7, 1, '1', 'hello')"),
+        "await asyncio.sleep(300)",
+        ("b", "b"),
+        "await asyncio.sleep(0)",
+        ("c", "value"),
+        timeout=3,
+    )
+    assert (marks["a"], marks["c"]) == ("solved", "solved") and "still running" in marks["b"]
+
+
+def test_a_notebook_reaches_its_own_server_and_no_provider(server):
+    settings = f"os.environ.update({server.environment()!r}, COURSE_OFFLINE='0')"
+    url = server.environment()["COURSE_BASE_URL"]
+    marks = _mark(
+        f"from shared import get_model\n{settings}",
+        ("a", "get_model().invoke('Hi')"),
+        "from langchain_openai import ChatOpenAI",
+        ("b", f"ChatOpenAI(base_url={url!r}, api_key='k', max_retries=0).invoke('Hi')"),
+        "import socket\nown = socket.create_server(('127.0.0.1', 0))",
+        ("c", "bool(socket.create_connection(own.getsockname()))"),
+    )
+    assert server.requests == [] and "ConnectionError" in marks["b"]
+    assert (marks["a"], marks["c"]) == ("solved", "solved")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sets a POSIX limit")
+def test_every_solution_is_solved_with_few_file_descriptors(tmp_path):
+    shutil.copytree(course_root() / "solutions", tmp_path / "notebooks/exercises")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)); "
+    command = [*COURSE[:2], limit + COURSE[2], "progress", "--jobs", "4", "--fresh"]
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    report = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    assert "Nothing is left to do" in report, report
 
 
 def hand_in(path, folder, first_cell):
@@ -192,6 +241,7 @@ def test_the_commands_from_end_to_end_on_a_gbk_console(tmp_path):
         "OPENAI_API_KEY": "from-the-shell",
         "LANGSMITH_TRACING": "true",
         "COURSE_OFFLINE": "0",
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
     }
 
@@ -205,7 +255,7 @@ def test_the_commands_from_end_to_end_on_a_gbk_console(tmp_path):
     report = course("grade", "class")
     assert "张伟" in report and "cell 1 raised ZeroDivisionError" in report
     rows = (tmp_path / "grades.csv").read_text(encoding="utf-8-sig").splitlines()
-    assert rows[1:] == ['"Zoë \N{CAT}",0,0,0,0', '"张伟",1,1,1,1']
+    assert rows[1:] == ['"Zoë \N{CAT}",0,0,0,0,0', '"张伟",1,1,1,1,4']
     prefix, variables = json.loads(seen.read_bytes())
     assert prefix == sys.prefix and "from-the-" not in str(variables)
     assert (variables["COURSE_OFFLINE"], variables["LANGSMITH_TRACING"]) == ("1", "false")
@@ -221,7 +271,7 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
     temporary.mkdir()
     pid_file.touch()
     for student in "abc":
-        waits = spawn(pid_file) + "import time; time.sleep(300)"
+        waits = spawn(pid_file) + f"import time; time.sleep(300)  # {student}"
         hand_in(tmp_path / "class" / student / NAME, "notebooks/exercises", waits)
     # A test runner in the background ignores SIGINT, and its children would inherit that.
     handle_sigint = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "

@@ -6,16 +6,19 @@ import sys
 from collections.abc import Sequence
 
 from shared.classroom.errors import CommandError
-from shared.cli import doctor, grade, model, new, progress, record, start
+from shared.cli import doctor, grade, handout, install, model, new, progress, record, start, update
 from shared.models.env_file import SettingsError
 from shared.models.local.files import LocalModelError
 
 COMMANDS = {
     "start": start,
+    "update": update,
     "model": model,
+    "install": install,
     "doctor": doctor,
     "progress": progress,
     "grade": grade,
+    "handout": handout,
     "record": record,
     "new": new,
 }

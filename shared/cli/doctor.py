@@ -2,7 +2,7 @@
 
 import argparse
 
-from shared.classroom.working_copy import notebooks_folder
+from shared.classroom.copies.finding import notebooks_folder
 from shared.cli.options import positive_seconds, user_path
 from shared.core.text import visible
 

@@ -1,58 +1,91 @@
-"""Grade a folder of handed-in exercise notebooks, with one subfolder per student."""
+"""Grade a class: a platform's download, as a zip or a folder, or one subfolder per student."""
 
 import argparse
 import sys
+import tempfile
+from pathlib import Path
 
-from shared.classroom.grading.class_folder import read_class_folder
-from shared.classroom.grading.submissions import find_submission
+from shared.classroom.errors import CommandError
 from shared.cli.options import add_grading_options, user_path
 from shared.core.text import visible
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "folder", type=user_path, metavar="DIR", help="the folder with one subfolder per student"
-    )
+    parser.add_argument("folder", type=user_path, metavar="DOWNLOAD", help="a zip or a folder")
     add_grading_options(parser, default_lessons="those that anyone handed in")
     parser.add_argument(
         "--out",
         type=user_path,
         default="grades.csv",
-        help="the CSV file to write (default: %(default)s)",
+        help="the CSV file to write; the other files go beside it (default: %(default)s)",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
+    parser.add_argument("--overwrite", action="store_true", help="replace those files")
+    parser.add_argument(
+        "--gradebook",
+        type=user_path,
+        metavar="CSV",
+        help="Canvas's gradebook export or Moodle's grading worksheet, to fill in a copy of",
+    )
+    parser.add_argument("--column", help="the gradebook's column for the marks")
+    parser.add_argument(
+        "--layout",
+        choices=["folders", "canvas", "moodle", "blackboard", "chaoxing"],
+        help="how the files are named, if that is ambiguous",
+    )
     parser.epilog = "This runs students' code with your permissions. See docs/grading.md."
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.column and not args.gradebook:
+        raise CommandError("--column names a column of the gradebook, so it needs --gradebook.")
     try:
-        _grade(args)
+        with tempfile.TemporaryDirectory(prefix="course-") as scratch:
+            _grade(args, Path(scratch))
     except KeyboardInterrupt:
-        print("Stopped. No grades were written.", file=sys.stderr)
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
         raise
     return 0
 
 
-def _grade(args: argparse.Namespace) -> None:
-    found = read_class_folder(args.folder)
-    for path in found.skipped_files:
-        print(f"Skipped {visible(path.name)}: it is not in a student's subfolder.")
+def _grade(args: argparse.Namespace, scratch: Path) -> None:
+    from shared.classroom.grading import (
+        engine,
+        feedback,
+        gradebooks,
+        reports,
+        spreadsheet,
+        syllabus,
+    )
+    from shared.classroom.grading.class_folder import read_class_folder
 
-    from shared.classroom.grading import engine, reports, spreadsheet, syllabus
-
-    spreadsheet.check_destination(args.out, found.student_folders, overwrite=args.overwrite)
-    submissions = [find_submission(folder) for folder in found.student_folders]
+    found = read_class_folder(args.folder, scratch, args.layout)
+    for name in found.skipped:
+        print(f"Skipped {visible(name)}: it is not in a student's subfolder, or named for one.")
+    inputs = [args.folder, *filter(None, [args.gradebook])]
+    spreadsheet.check_destination(args.out, inputs, overwrite=args.overwrite)
+    book, book_copy = None, args.out.with_name(f"{args.out.stem}-{found.layout}.csv")
+    if args.gradebook:
+        students = [each.student for each in found.submissions]
+        book = gradebooks.read_gradebook(args.gradebook, found.layout, students, args.column)
+        spreadsheet.check_destination(book_copy, inputs, overwrite=args.overwrite)
     if args.lessons is None:
-        numbers = syllabus.handed_in_lessons(submissions, args.folder)
+        numbers = syllabus.handed_in_lessons(found.submissions, args.folder)
     else:
         numbers = syllabus.parse_lessons(args.lessons)
     lessons = syllabus.load_syllabus(numbers)
-    print(f"Students: {len(submissions)}. Lessons: {', '.join(lessons)}.", flush=True)
-    grades = engine.grade_submissions(
-        submissions, lessons, timeout=args.timeout, jobs=args.jobs, show_bar=True
-    )
+    print(f"Students: {len(found.submissions)}. Lessons: {', '.join(lessons)}.", end=" ")
+    print(f"Layout: {found.layout}.", flush=True)
+    options = {"timeout": args.timeout, "jobs": args.jobs, "fresh": args.fresh}
+    grades = engine.grade_submissions(found.submissions, lessons, show_bar=True, **options)
     try:
         spreadsheet.save_csv(spreadsheet.to_csv(grades), args.out, overwrite=args.overwrite)
     finally:
-        print(f"\n{reports.class_report(grades, lessons)}")
+        print(f"\n{reports.class_report(grades, lessons, found.submissions)}")
     print(f"\nWrote {args.out}")
+    folder = args.out.with_name(f"{args.out.stem}{feedback.FOLDER_ENDING}")
+    folder = feedback.write_feedback(grades, lessons, folder, overwrite=args.overwrite)
+    print(f"Wrote a feedback file for each student in {folder}")
+    if book:
+        content, remarks = gradebooks.fill_gradebook(book, grades)
+        spreadsheet.save_csv(content, book_copy, overwrite=args.overwrite)
+        print(f"Wrote {book_copy}, to import", *map(visible, remarks), sep="\n  ")

@@ -6,8 +6,8 @@ import time
 from getpass import getpass
 from pathlib import Path
 
+from shared.classroom.copies.finding import default_copy, find_copy, notebooks_folder
 from shared.classroom.errors import CommandError
-from shared.classroom.working_copy import default_copy, find_copy, notebooks_folder
 from shared.cli.options import user_path
 from shared.core.text import visible
 from shared.models.providers import PROVIDER_NAMES

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from shared.classroom.copies.finding import DEFAULT_NAME
+
 
 def user_path(text: str) -> Path:
     """A path in which `~` means the home folder, even if the shell did not expand it."""
@@ -21,6 +23,16 @@ def positive_seconds(text: str) -> float:
     return float(text)
 
 
+def add_copy_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=user_path,
+        metavar="DIR",
+        help=f"your copy of the course (default: the copy you are in, or else {DEFAULT_NAME})",
+    )
+
+
 def add_grading_options(parser: argparse.ArgumentParser, default_lessons: str) -> None:
     parser.add_argument(
         "--lessons", metavar="03,04", help=f"run only these lessons (default: {default_lessons})"
@@ -36,4 +48,7 @@ def add_grading_options(parser: argparse.ArgumentParser, default_lessons: str) -
         "--jobs",
         type=positive_integer,
         help="how many notebooks to run at once (default: one per core, up to 8)",
+    )
+    parser.add_argument(
+        "--fresh", action="store_true", help="run notebooks again, even if they have not changed"
     )

@@ -3,35 +3,27 @@
 import argparse
 import sys
 
-from shared.classroom.grading.submissions import find_submission
-from shared.classroom.working_copy import DEFAULT_NAME, EXERCISES, find_copy
-from shared.cli.options import add_grading_options, user_path
+from shared.classroom.copies.finding import EXERCISES, find_copy
+from shared.cli.options import add_copy_argument, add_grading_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "folder",
-        nargs="?",
-        type=user_path,
-        metavar="DIR",
-        help=f"your copy of the course (default: the copy you are in, or else {DEFAULT_NAME})",
-    )
+    add_copy_argument(parser)
     add_grading_options(parser, default_lessons="all")
 
 
 def run(args: argparse.Namespace) -> int:
     folder = find_copy(args.folder) / EXERCISES
 
-    from shared.classroom.grading import engine, reports, syllabus
+    from shared.classroom.grading import archives, engine, reports, submissions, syllabus
+    from shared.classroom.grading.platforms import Student
 
     lessons = syllabus.load_syllabus(syllabus.parse_lessons(args.lessons))
     print(f"Running the saved notebooks in {folder}\n", flush=True)
-    (grades,) = engine.grade_submissions(
-        [find_submission(folder)],
-        lessons,
-        timeout=args.timeout,
-        jobs=args.jobs,
-        show_bar=sys.stderr.isatty(),
-    )
+    submission = submissions.read_submission(Student(""), archives.list_folder(folder))
+    submission.handed_in.clear()  # A student's other lessons need no remark.
+    options = {"timeout": args.timeout, "jobs": args.jobs, "fresh": args.fresh}
+    show_bar = sys.stderr.isatty()
+    (grades,) = engine.grade_submissions([submission], lessons, show_bar=show_bar, **options)
     print(reports.progress_report(grades, lessons))
     return 0

@@ -2,8 +2,8 @@
 
 import argparse
 
+from shared.classroom.copies.finding import copy_around
 from shared.classroom.errors import CommandError
-from shared.classroom.working_copy import copy_around
 from shared.cli.options import user_path
 from shared.core.text import visible
 

@@ -1,23 +1,11 @@
 """One thing that an answer must do, and whether it did."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from shared.core.describing import describe, shorten
+from shared.exercises.verdicts import Criterion as Criterion
 
 _NOT_STATED = object()
-
-
-@dataclass(frozen=True)
-class Criterion:
-    text: str
-    met: bool
-    details: tuple[tuple[str, str], ...] = ()
-    """Label and text of what is shown under a miss."""
-    essential: bool = False
-    """If it is missed, the check ends, because later criteria would only repeat the miss."""
-
-
 Criteria = Iterator[Criterion]
 
 

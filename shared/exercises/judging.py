@@ -18,8 +18,8 @@ MOST_SECONDS = 45
 def judge(exercise: Exercise, answer: object) -> Result:
     with guarded(), stoppable(MOST_SECONDS) as job:
         result = Result(exercise.id, exercise.title, tuple(_criteria(exercise, answer, job)))
-    first_miss = next((each.text for each in result.criteria if not each.met), "")
-    verdicts.latest[exercise.id] = verdicts.Verdict(result.passed, first_miss)
+    misses = [(each.text, each.details) for each in result.criteria if not each.met]
+    verdicts.latest[exercise.id] = verdicts.Verdict(result.passed, misses)
     return result
 
 

@@ -10,8 +10,6 @@ from shared.core.text import visible
 from shared.display.view import Row, Tone, View, heading, panel, pre, publish, rows_view
 from shared.exercises.criteria import Criterion
 
-_LABEL_WIDTH = 10
-
 
 def _running_cell() -> int | None:
     shell = get_ipython()
@@ -56,37 +54,22 @@ class Result(_Shown):
     @property
     def feedback(self) -> str:
         """The text of the criteria that were missed."""
-        return "\n".join(_text(each) for each in self.criteria if not each.met)
+        return "\n".join(each.as_text() for each in self.criteria if not each.met)
 
     def view(self) -> View:
         title = f"{self.exercise_id} {self.title}: {'solved' if self.passed else 'not yet'}"
         tone: Tone = "good" if self.passed else "warning"
         html = [panel(heading(title), tone), *map(_html, self.criteria)]
-        text = [title, *(indent(_text(each), "  ") for each in self.criteria)]
+        text = [title, *(indent(each.as_text(), "  ") for each in self.criteria)]
         if not self.passed:
             text.append(f'For a nudge, run hint("{self.exercise_id}").')
             html.append(panel(pre(text[-1])))
         return View("\n".join(html), visible("\n".join(text)))
 
 
-def _mark(criterion: Criterion) -> str:
-    return "met" if criterion.met else "not met"
-
-
-def _details(criterion: Criterion) -> str:
-    return "\n".join(
-        f"{label + ':':<{_LABEL_WIDTH}}{indent(text, ' ' * _LABEL_WIDTH).lstrip()}"
-        for label, text in criterion.details
-    )
-
-
-def _text(criterion: Criterion) -> str:
-    return f"[{_mark(criterion)}] {criterion.text}\n{indent(_details(criterion), '    ')}".rstrip()
-
-
 def _html(criterion: Criterion) -> str:
-    details = "" if criterion.met else pre(_details(criterion), fold=False)
-    content = heading(_mark(criterion), criterion.text) + details
+    details = "" if criterion.met else pre(criterion.details_text(), fold=False)
+    content = heading(criterion.mark, criterion.text) + details
     return panel(content, "good" if criterion.met else "error", "margin-left:16px")
 
 

@@ -1,11 +1,45 @@
 """The verdicts reached in this process. Grading reads them, and must not wait for LangChain."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from textwrap import indent
+from typing import Any, NamedTuple
+
+_LABEL_WIDTH = 10
+
+
+@dataclass(frozen=True)
+class Criterion:
+    text: str
+    met: bool
+    details: tuple[tuple[str, str], ...] = ()
+    """Label and text of what is shown under a miss."""
+    essential: bool = False
+    """If it is missed, the check ends, because later criteria would only repeat the miss."""
+
+    @property
+    def mark(self) -> str:
+        return "met" if self.met else "not met"
+
+    def details_text(self) -> str:
+        return "\n".join(
+            f"{label + ':':<{_LABEL_WIDTH}}{indent(text, ' ' * _LABEL_WIDTH).lstrip()}"
+            for label, text in self.details
+        )
+
+    def as_text(self) -> str:
+        return f"[{self.mark}] {self.text}\n{indent(self.details_text(), '    ')}".rstrip()
 
 
 class Verdict(NamedTuple):
+    """It holds only what JSON can carry."""
+
     passed: bool
-    first_miss: str
+    misses: Sequence[Any] = ()
+    """The text and the details of each criterion that was missed."""
+
+    def missed(self) -> tuple[Criterion, ...]:
+        return tuple(Criterion(text, False, tuple(map(tuple, more))) for text, more in self.misses)
 
 
 latest: dict[str, Verdict] = {}

@@ -7,15 +7,15 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from shared.classroom.copies.finding import has_exercises
 from shared.classroom.diagnosis.result import Diagnosis
 from shared.classroom.extras import installed_version, locked_packages
 from shared.classroom.lab import lab_environment
-from shared.classroom.working_copy import has_exercises
 from shared.core.paths import course_root
 from shared.models.env_file import find_upwards
 from shared.models.settings import offline_forced
 
-_REINSTALL = "Install the course again: `uv sync`, or `pip install -r requirements.txt`."
+_REINSTALL = "Delete .venv and use run.py again, or run `pip install -r requirements.txt`."
 
 
 def check_python() -> Diagnosis:

@@ -1,32 +1,174 @@
-"""Listing the students in the folder that an instructor gives to `course grade`."""
+"""Dividing the files that an instructor gives to `course grade` among the students."""
 
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from shared.classroom.copies.finding import EXERCISES
 from shared.classroom.errors import CommandError
-from shared.classroom.grading.submissions import is_system_file
-from shared.classroom.working_copy import has_exercises
+from shared.classroom.grading.archives import Entry, list_download
+from shared.classroom.grading.feedback import FOLDER_ENDING
+from shared.classroom.grading.notebooks import NOTEBOOK_SUFFIXES
+from shared.classroom.grading.platforms import (
+    PLATFORMS,
+    Owners,
+    Student,
+    chaoxing_owners,
+    owners_by_platform,
+)
+from shared.classroom.grading.submissions import Submission, read_submission
+
+_SAY_FOLDERS = "If each folder at the top is one student's, add --layout folders."
 
 
 @dataclass(frozen=True)
 class ClassFolder:
-    student_folders: list[Path]
-    skipped_files: list[Path]
-    """Notebooks and archives that are not in any student's folder."""
+    layout: str
+    submissions: list[Submission]
+    skipped: list[str]
+    """The files that belong to no student."""
 
 
-def read_class_folder(folder: Path) -> ClassFolder:
-    if not folder.is_dir():
-        raise CommandError(f"{folder} is not a folder. Give the one that holds students' folders.")
-    if has_exercises(folder):
+def read_class_folder(source: Path, scratch: Path, layout: str | None = None) -> ClassFolder:
+    # An earlier run may have written its feedback into this folder.
+    earlier = re.compile(rf".+{FOLDER_ENDING}(-\d+)?/([^/]+\.txt)?")
+    entries = [e for e in list_download(source, scratch) if not earlier.fullmatch(e.name)]
+    if any(entry.parts[:2] == EXERCISES.parts for entry in entries):
         raise CommandError(
-            f"{folder} is one copy of the course. Use `course progress` for that, "
+            f"{source} is one copy of the course. Use `course progress` for that, "
             "or give a folder with one subfolder per student."
         )
-    entries = [path for path in folder.iterdir() if not is_system_file(path)]
-    entries.sort(key=lambda path: (path.name.casefold(), path.name))
-    students = [path for path in entries if path.is_dir()]
-    if not students:
-        raise CommandError(f"{folder} has no subfolders. Put each student's notebooks in one.")
-    skipped = [p for p in entries if p.suffix.lower() in (".ipynb", ".zip") and not p.is_dir()]
-    return ClassFolder(students, skipped)
+    if layout != "folders":
+        entries = _unwrapped(entries, is_zip=source.is_file())
+    found_layout, owners = _owners(entries, layout)
+    if not owners:
+        raise CommandError(
+            f"{source} has no subfolders, and no names from {layout or 'a platform'}. "
+            "Give the download as it came, or put each student's notebooks in a subfolder."
+        )
+    skipped = sorted({entry.parts[0] for entry in entries} - owners.keys())
+    found = ClassFolder(found_layout, _submissions(entries, owners), skipped)
+    if layout is None and found_layout == "folders":
+        _refuse_classes(entries, found.submissions)
+    return found
+
+
+def _is_work(entry: Entry) -> bool:
+    return entry.name.lower().endswith(NOTEBOOK_SUFFIXES) or bool(entry.problem)
+
+
+def _unwrapped(entries: list[Entry], *, is_zip: bool) -> list[Entry]:
+    """Look inside folders and zips that hold all the work, if a class is plainly in there."""
+    inner = entries
+    while len(tops := {entry.parts[0] for entry in inner if _is_work(entry)}) == 1:
+        if owners_by_platform(inner) or _is_chaoxing(inner):
+            break
+        is_zip |= min(tops).lower().endswith(".zip")
+        inner = [e.within() for e in inner if e.parts[0] in tops and any(e.parts[1:])]
+    if inner is entries or not inner:
+        return entries
+    if owners_by_platform(inner) or _is_chaoxing(inner):
+        return inner
+    # Zipping a class's folder puts that folder at the top of the zip.
+    return (
+        inner
+        if is_zip and _parts_with_one_lesson(read_submission(Student(""), inner)) > 1
+        else entries
+    )
+
+
+def _is_chaoxing(entries: Sequence[Entry]) -> bool:
+    owners = chaoxing_owners(entries)
+    return bool(owners) and all(entry.parts[0] in owners for entry in entries if _is_work(entry))
+
+
+def _owners(entries: Sequence[Entry], layout: str | None) -> tuple[str, Owners]:
+    if layout in PLATFORMS:
+        return layout, PLATFORMS[layout](entries)
+    if layout == "chaoxing" or (not layout and _is_chaoxing(entries)):
+        return "chaoxing", chaoxing_owners(entries)
+    platforms = {} if layout else owners_by_platform(entries)
+    folders = {
+        entry.parts[0]: Student(re.sub(r"(?i)\.(zip|rar|7z)$", "", entry.parts[0]))
+        for entry in entries
+        if len(entry.parts) > 1 or entry.problem
+    }
+    if not platforms:
+        return "folders", folders
+    named = {top for owners in platforms.values() for top in owners}
+    others = {e.parts[0] for e in entries if _is_work(e)} & (folders.keys() - named)
+    examples = {
+        name: min(owners) for name, owners in [*platforms.items(), ("folders", others)] if owners
+    }
+    if len(examples) > 1:
+        listed = " and ".join(f"{example!r} ({name})" for name, example in examples.items())
+        raise CommandError(
+            f"The layout is ambiguous, because it mixes names such as {listed}. Grade each kind "
+            f"by itself, or choose one with --layout, as in --layout {next(iter(examples))}."
+        )
+    return next(iter(platforms.items()))
+
+
+def _submissions(entries: Sequence[Entry], owners: Owners) -> list[Submission]:
+    students: dict[str, Student] = {}
+    files: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if student := owners.get(entry.parts[0]):
+            key = student.id or student.name
+            known = students.setdefault(key, student)
+            if known.name != student.name:
+                raise CommandError(
+                    f"The layout is ambiguous: {known.name!r} and {student.name!r} both have the "
+                    f"id {key}. Grade each assignment by itself. {_SAY_FOLDERS}"
+                )
+            students[key] = replace(known, late=known.late or student.late)
+            # A zip keeps its name, because a student may have handed in two.
+            files[key].append(entry if entry.parts[0].lower().endswith(".zip") else entry.within())
+    order = sorted(students, key=lambda key: (students[key].name.casefold(), key))
+    return [read_submission(students[key], files[key]) for key in order]
+
+
+def _branches(submission: Submission) -> dict[str, set[tuple[str, ...]]]:
+    """By lesson, where its worked notebooks lie, from the point at which their paths part."""
+    paths = {
+        lesson: [tuple(each.name.split("/")) for each in candidates if not each.untouched]
+        for lesson, candidates in submission.candidates.items()
+    }
+    while len({path[0] for each in paths.values() for path in each}) == 1:
+        paths = {lesson: [p[1:] for p in each if p[1:]] for lesson, each in paths.items()}
+    # A folder is its name and "", and a file is its name alone.
+    return {n: {(p[0], "")[: len(p)] for p in each} for n, each in paths.items() if each}
+
+
+def _parts_with_one_lesson(submission: Submission) -> int:
+    """The most folders side by side that hold work on the same lesson."""
+    return max(
+        (sum(len(b) > 1 for b in each) for each in _branches(submission).values()), default=0
+    )
+
+
+def _refuse_classes(entries: Sequence[Entry], submissions: Sequence[Submission]) -> None:
+    """A folder of several students must not be graded as one student with their best marks."""
+    worked = [each for each in submissions if _branches(each)]
+    suspects = [each for each in worked if _parts_with_one_lesson(each) > 1]
+    if len(suspects) * 2 < len(worked):  # Now and then, a student keeps a draft beside the work.
+        suspects = [each for each in suspects if _parts_with_one_lesson(each) > 2]
+    if len(worked) == 1 == len(submissions):
+        branches = _branches(worked[0]).values()
+        folders = {branch for each in branches for branch in each if len(branch) > 1}
+        suspects = worked if len(folders) > 1 or max(map(len, branches)) > 1 else []
+    names = [each.student.name for each in suspects]
+    inside = defaultdict(list)
+    for entry in entries:
+        inside[entry.parts[0]].append(entry.within())
+    for top, files in inside.items():
+        kinds = [*owners_by_platform(files).values(), chaoxing_owners(files)]
+        if any(len({student.id for student in owners.values()}) > 1 for owners in kinds):
+            names.append(top)
+    if names:
+        raise CommandError(
+            f"The layout is ambiguous: {names[0]!r} may be one student's work, or hold the work of "
+            f"several. If it holds several, grade that folder by itself. {_SAY_FOLDERS}"
+        )

@@ -1,31 +1,31 @@
-"""Grading submissions, several notebooks at a time."""
+"""Grading submissions: running each notebook that is not cached, and choosing the marks."""
 
-import asyncio
-import os
-import signal
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-from tqdm import tqdm
-
-from shared.classroom.grading.marking import Mark, mark_cells
-from shared.classroom.grading.notebooks import UnreadableNotebook, read_notebook
+from shared.classroom.errors import CommandError
+from shared.classroom.grading.cache import cached_run, save_run
+from shared.classroom.grading.marking import Mark, NotebookRun, mark_run
+from shared.classroom.grading.notebooks import Notebook, code_digest, read_code
+from shared.classroom.grading.platforms import Student
 from shared.classroom.grading.submissions import Candidate, Submission
 from shared.classroom.grading.syllabus import Syllabus
 
-MAX_DEFAULT_JOBS = 8
-
 Marks = dict[str, Mark]
-_Job = tuple[str, Candidate]
-"""A lesson number, and a notebook to mark for that lesson."""
 
 
 @dataclass(frozen=True)
 class Grades:
-    student: str
+    student: Student
     marks: Marks
     notes: list[str]
+    has_notebook: bool = True
+    """Whether any notebook for these lessons could be read."""
+
+    @property
+    def total(self) -> int:
+        return sum(mark.solved for mark in self.marks.values())
 
 
 def grade_submissions(
@@ -34,104 +34,70 @@ def grade_submissions(
     *,
     timeout: float,
     jobs: int | None = None,
+    fresh: bool = False,
     show_bar: bool = False,
 ) -> list[Grades]:
-    """Grade each submission, and allow each cell `timeout` seconds.
-
-    Ctrl+C or a request to terminate stops every kernel, and then raises KeyboardInterrupt.
-    """
-    work = [
-        (lesson, candidate)
+    """Grade each submission, and allow each cell `timeout` seconds."""
+    notebooks = {
+        candidate.notebook.code_digest: candidate.notebook
         for submission in submissions
         for lesson in lessons
         for candidate in _attempts(submission, lesson)
-    ]
-    jobs = jobs or _default_jobs()
-    # ZeroMQ needs a selector loop, which is not the default on Windows.
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-        try:
-            marks = runner.run(_mark_all(work, lessons, timeout, jobs, show_bar))
-        except asyncio.CancelledError:
-            raise KeyboardInterrupt from None
-    return [_collect_grades(submission, lessons, marks) for submission in submissions]
+        if candidate.notebook
+    }
+    runs = {} if fresh else {d: run for d in notebooks if (run := cached_run(d, timeout))}
 
+    def keep(digest: str, run: NotebookRun) -> None:
+        runs[digest] = run
+        save_run(digest, timeout, run)
 
-def _default_jobs() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, MAX_DEFAULT_JOBS)
+    to_run = {digest: each for digest, each in notebooks.items() if digest not in runs}
+    if to_run:
+        from shared.classroom.grading.running import run_all
+
+        work = [(partial(_same_code, each), partial(keep, d)) for d, each in to_run.items()]
+        run_all(work, timeout, jobs, show_bar)
+    return [_collect_grades(submission, lessons, runs) for submission in submissions]
 
 
 def _attempts(submission: Submission, lesson: str) -> list[Candidate]:
     return [each for each in submission.candidates.get(lesson, []) if not each.untouched]
 
 
-async def _mark_all(
-    work: list[_Job], lessons: Syllabus, timeout: float, jobs: int, show_bar: bool
-) -> dict[_Job, Marks]:
-    marks: dict[_Job, Marks] = {}
-
-    async def worker(queue: Iterator[_Job]) -> None:
-        for lesson, candidate in queue:
-            marks[lesson, candidate] = await _mark_notebook(
-                candidate, list(lessons[lesson]), timeout
-            )
-            bar.update()
-
-    _cancel_on_signals()
-    queue = iter(work)
-    with tqdm(total=len(work), unit="notebook", disable=not (show_bar and work)) as bar:
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(min(jobs, len(work))):
-                    group.create_task(worker(queue))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-    return marks
-
-
-def _cancel_on_signals() -> None:
-    """Cancel on the first signal only, so that a second one cannot interrupt the clean-up."""
-    task = asyncio.current_task()
-
-    def cancel() -> None:
-        if task and not task.cancelling():
-            task.cancel()
-
-    # Handlers cannot be added on Windows or outside the main thread.
-    # On Windows, asyncio's own handler still reacts to Ctrl+C.
-    with suppress(NotImplementedError, RuntimeError):
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            number = getattr(signal, name)
-            # A signal that is ignored, for example by nohup, must stay ignored.
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, cancel)
-
-
-async def _mark_notebook(candidate: Candidate, ids: list[str], timeout: float) -> Marks:
-    if candidate.problem:
-        return dict.fromkeys(ids, Mark("problem", candidate.problem))
+def _same_code(notebook: Notebook) -> list[str]:
     try:
-        cells = read_notebook(candidate.path).code
-    except UnreadableNotebook as problem:
-        return dict.fromkeys(ids, Mark("problem", f"{candidate.name} {problem}"))
-    return await mark_cells(cells, ids, timeout)
+        sources = read_code(notebook.path)
+    except (OSError, ValueError):
+        sources = []
+    if code_digest(sources) != notebook.code_digest:
+        raise CommandError(f"{notebook.path} was changed just now. Run the command again.")
+    return sources
 
 
-def _collect_grades(submission: Submission, lessons: Syllabus, marks: dict[_Job, Marks]) -> Grades:
-    grades = Grades(submission.student, {}, list(submission.notes))
+def _marks(candidate: Candidate, ids: Sequence[str], runs: dict[str, NotebookRun]) -> Marks:
+    if candidate.notebook is None:
+        return dict.fromkeys(ids, Mark("problem", candidate.problem))
+    return mark_run(runs[candidate.notebook.code_digest], candidate.notebook.code, ids)
+
+
+def _collect_grades(
+    submission: Submission, lessons: Syllabus, runs: dict[str, NotebookRun]
+) -> Grades:
+    found = [each for lesson in lessons for each in submission.candidates.get(lesson, [])]
+    grades = Grades(submission.student, {}, list(submission.notes), any(c.notebook for c in found))
     for lesson, ids in lessons.items():
-        scores = {
-            each: sum(mark.solved for mark in marks[lesson, each].values())
-            for each in _attempts(submission, lesson)
-        }
+        marks = {each: _marks(each, list(ids), runs) for each in _attempts(submission, lesson)}
+        scores = {each: sum(mark.solved for mark in marks[each].values()) for each in marks}
         if scores:
             best = max(scores, key=lambda each: (scores[each], not each.problem))
-            grades.marks.update(marks[lesson, best])
+            grades.marks.update(marks[best])
             grades.notes.extend(_notes(lesson, submission.candidates[lesson], scores, best))
         elif lesson in submission.candidates:
             grades.marks.update(dict.fromkeys(ids, Mark("not started")))
         else:
             grades.marks.update(dict.fromkeys(ids, Mark("problem", "the notebook is missing")))
+    if others := sorted(submission.handed_in - lessons.keys()):
+        grades.notes.append(f"the work on lesson {', '.join(others)} was not asked for, or run")
     return grades
 
 
@@ -139,16 +105,16 @@ def _notes(
     lesson: str, candidates: Sequence[Candidate], scores: dict[Candidate, int], best: Candidate
 ) -> Iterator[str]:
     """Say which notebook counts if there are several, and whether it has copied solutions."""
+    untouched = [c.name for c in candidates if c.untouched and "package/notebooks" not in c.name]
     if len(scores) > 1:
         listed = ", ".join(
             f"{each.problem or each.name} ({score} solved)" for each, score in scores.items()
         )
         yield f"{len(scores)} candidates for lesson {lesson}: {listed}; {best.name} counts"
-    elif len(candidates) > 1:
-        others = ", ".join(each.name for each in candidates if each != best)
+    elif untouched:
         yield (
-            f"{len(candidates)} candidates for lesson {lesson}: "
-            f"{best.name} counts, not the untouched {others}"
+            f"{len(untouched) + 1} candidates for lesson {lesson}: "
+            f"{best.name} counts, not the untouched {', '.join(untouched)}"
         )
-    if best.has_solutions:
+    if best.notebook and best.notebook.has_solutions:
         yield f"{best.name} holds cells from the published solutions"

@@ -1,31 +1,164 @@
-"""The part of grading that runs inside a student's kernel, before the first cell."""
+"""The program that runs students' cells: python -m shared.classroom.grading.in_kernel [--fork]
 
+It reads commands and writes replies, one line of JSON each. With --fork it imports LangChain once,
+and gives each notebook a fresh child process. Without it, it ends after one notebook.
+"""
+
+import asyncio
+import builtins
+import contextvars
+import gc
+import getpass
+import importlib
 import json
 import os
+import signal
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from threading import Timer, main_thread
+from typing import Any, NoReturn
 
+from IPython.core.error import StdinNotImplementedError
+from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
+from traitlets.config import Config
+
+from shared.classroom.grading.no_network import refuse_other_servers
+from shared.core.schema import Json
 from shared.exercises.verdicts import latest
+from shared.models.settings import offline_only
+
+_PRELOADED = (
+    "langchain.agents",
+    "langchain.agents.middleware",
+    "openai.resources.chat",
+    "shared.checks",
+    "shared.exercises.kit",
+)
 
 
-def prepare_kernel(shell: Any, verdict_file: str) -> None:
-    _discard_output(shell)
-    # exit() ends the kernel after a short delay, so a later cell would be blamed for it.
-    shell.ask_exit = lambda: None
+class _Channel:
+    """The grader's pipes. The usual three streams then lead nowhere, whatever a cell prints."""
 
-    def save_verdicts(result: object) -> None:
-        if latest:
-            Path(verdict_file).write_text(json.dumps(latest), encoding="utf-8")
-            latest.clear()
+    def __init__(self) -> None:
+        self._commands, self._replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in (0, 1):
+            os.dup2(nowhere, stream)
+        sys.stdout = sys.stderr = os.fdopen(nowhere, "w", encoding="utf-8", errors="replace")
 
-    shell.events.register("post_run_cell", save_verdicts)
+    def commands(self) -> Iterator[Json]:
+        while line := self._commands.readline():
+            with suppress(ValueError):  # A child was killed when it had read half of this line.
+                yield json.loads(line)
+
+    def reply(self, **message: Any) -> None:
+        self._replies.write(f"\n{json.dumps(message)}\n".encode())
+        self._replies.flush()
 
 
-def _discard_output(shell: Any) -> None:
-    """Discard output inside the kernel, so that a lot of it cannot fill the grader's memory."""
-    nowhere = Path(os.devnull).open("w", encoding="utf-8", errors="replace")  # noqa: SIM115
-    sys.stdout = sys.stderr = nowhere
-    shell.display_pub.publish = shell.display_pub.clear_output = lambda *args, **kwargs: None
-    shell.ast_node_interactivity = "none"
-    shell.InteractiveTB.set_mode("Minimal")
+class _Shell:
+    """IPython, as a notebook's kernel runs it: every cell is inside one running event loop."""
+
+    def __init__(self) -> None:
+        config = Config({"HistoryManager": {"enabled": False}})
+        shell: Any = InteractiveShell.instance(config=config, xmode="Minimal")
+        shell.display_pub.publish = shell.display_pub.clear_output = shell.ask_exit = _ignore
+        shell.ast_node_interactivity = "none"
+        self._shell = shell
+        builtins.input = getpass.getpass = _refuse_input
+        self._loop, self._context = asyncio.new_event_loop(), contextvars.copy_context()
+        asyncio.set_event_loop(self._loop)
+
+    def run(self, source: str, timeout: float) -> Json:
+        # An interrupt keeps what the cell had defined, which later cells may need.
+        timer = Timer(timeout, _interrupt)
+        timer.start()
+        task = self._loop.create_task(self._cell(source), context=self._context)
+        error: BaseException | None
+        try:
+            result = self._loop.run_until_complete(task)
+            error = result.error_before_exec or result.error_in_exec
+        except BaseException as raised:
+            task.cancel()
+            error = raised
+        timed_out = timer.finished.is_set() or isinstance(error, KeyboardInterrupt)
+        timer.cancel()
+        verdicts = dict(latest)
+        latest.clear()
+        described = None if error is None else [type(error).__name__, _text_of(error)]
+        return {"error": described, "timed_out": timed_out, "verdicts": verdicts}
+
+    async def _cell(self, source: str) -> ExecutionResult:
+        result: ExecutionResult = await self._shell.run_cell_async(
+            source, store_history=True, transformed_cell=self._shell.transform_cell(source)
+        )
+        self._shell.events.trigger("post_run_cell", result)
+        return result
+
+
+def _ignore(*arguments: Any, **options: Any) -> None:
+    pass
+
+
+def _refuse_input(*arguments: Any, **options: Any) -> NoReturn:
+    raise StdinNotImplementedError
+
+
+def _text_of(error: BaseException) -> str:
+    try:
+        return str(error)[:160]
+    except Exception:
+        return ""
+
+
+def _interrupt() -> None:
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        signal.pthread_kill(main_thread().ident or 0, signal.SIGINT)
+
+
+def _run_notebook(channel: _Channel, folder: Path) -> NoReturn:
+    try:
+        os.chdir(folder / "work")
+        sys.path.insert(0, "")
+        # A process that is killed cannot delete its temporary files.
+        os.environ.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder)))
+        tempfile.tempdir = None
+        os.environ["IPYTHONDIR"] = str(folder)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        refuse_other_servers()
+        shell = _Shell()
+        channel.reply(started=os.getpid())
+        with offline_only():
+            for command in channel.commands():
+                channel.reply(**shell.run(command["source"], command["timeout"]))
+    finally:
+        os._exit(0)
+
+
+def _main() -> None:
+    channel, forks = _Channel(), "--fork" in sys.argv
+    if forks:
+        for module in _PRELOADED:
+            importlib.import_module(module)
+        gc.freeze()  # Otherwise each child's first collection would copy all of this memory.
+    for command in channel.commands():
+        if "folder" not in command:  # It was meant for a child that has ended.
+            continue
+        if not forks:
+            _run_notebook(channel, Path(command["folder"]))
+        if (child := os.fork()) == 0:
+            os.setsid()
+            _run_notebook(channel, Path(command["folder"]))
+        os.waitpid(child, 0)
+        with suppress(ProcessLookupError):
+            os.killpg(child, signal.SIGKILL)
+        channel.reply(ended=True)
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,12 +1,11 @@
-"""Running one notebook, and giving each of its exercises a mark and a reason."""
+"""From what happened in a notebook to a mark and a reason for each of its exercises."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from shared.classroom.grading.kernels import CellFailure, Kernel, fresh_kernel
 from shared.classroom.grading.notebooks import Cell
-from shared.exercises.verdicts import Verdict
+from shared.exercises.verdicts import Criterion, Verdict
 
 MAX_KERNELS = 10
 
@@ -17,55 +16,42 @@ MarkStatus = Literal["solved", "not yet", "not started", "problem"]
 class Mark:
     status: MarkStatus
     reason: str = ""
+    misses: tuple[Criterion, ...] = field(default=(), compare=False)
 
     @property
     def solved(self) -> bool:
         return self.status == "solved"
 
 
+@dataclass(frozen=True)
+class CellFailure:
+    description: str
+    """The rest of a sentence that begins with "cell 7"."""
+    exception_name: str | None = None
+    """The class of the exception, if the failure is an ordinary exception in the cell's code."""
+    kernel_lost: bool = False
+
+
 @dataclass
-class _NotebookRun:
+class NotebookRun:
     """What has happened in one notebook so far, in all the kernels that have run it."""
 
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     """The verdicts by exercise id. A pass is never replaced by a later verdict."""
     failures: dict[int, CellFailure] = field(default_factory=dict)
-    """The failures by cell number."""
+    """By position among the code cells, so that adding text to a notebook changes nothing."""
 
 
-async def mark_cells(cells: Sequence[Cell], ids: Sequence[str], timeout: float) -> dict[str, Mark]:
-    run = _NotebookRun()
-    for _ in range(MAX_KERNELS):
-        async with fresh_kernel() as kernel:
-            if await _run_cells(kernel, cells, run, timeout):
-                break
-    return {exercise_id: _mark(exercise_id, cells, run) for exercise_id in ids}
+def mark_run(run: NotebookRun, cells: Sequence[Cell], ids: Sequence[str]) -> dict[str, Mark]:
+    numbered = replace(run, failures={cells[i].number: each for i, each in run.failures.items()})
+    return {exercise_id: _mark(exercise_id, cells, numbered) for exercise_id in ids}
 
 
-async def _run_cells(
-    kernel: Kernel, cells: Sequence[Cell], run: _NotebookRun, timeout: float
-) -> bool:
-    """Run the cells, except those that ended an earlier kernel. Return whether all have run."""
-    for cell in cells:
-        earlier_failure = run.failures.get(cell.number)
-        if earlier_failure and earlier_failure.kernel_lost:
-            continue
-        failure = await kernel.run(cell.source, timeout)
-        for exercise_id, verdict in kernel.take_verdicts().items():
-            earlier_verdict = run.verdicts.get(exercise_id)
-            if earlier_verdict is None or not earlier_verdict.passed:
-                run.verdicts[exercise_id] = verdict
-        if failure:
-            run.failures[cell.number] = failure
-            if failure.kernel_lost:
-                return cell is cells[-1]
-    return True
-
-
-def _mark(exercise_id: str, cells: Sequence[Cell], run: _NotebookRun) -> Mark:
+def _mark(exercise_id: str, cells: Sequence[Cell], run: NotebookRun) -> Mark:
     verdict = run.verdicts.get(exercise_id)
     if verdict and verdict.passed:
         return Mark("solved")
+    misses = verdict.missed() if verdict else ()
     own_checks = [cell.number for cell in cells if exercise_id in cell.checks]
     if not own_checks and verdict is None:
         return Mark("problem", "its check cell is missing")
@@ -75,9 +61,10 @@ def _mark(exercise_id: str, cells: Sequence[Cell], run: _NotebookRun) -> Mark:
     end = max(own_checks, default=0)
     start = max((number for number in other_checks if number < end), default=0)
     if failed_cells := [number for number in sorted(run.failures) if start < number <= end]:
-        return Mark("problem", _describe_failures(failed_cells, other_checks, run.failures))
+        reason = _describe_failures(failed_cells, other_checks, run.failures)
+        return Mark("problem", reason, misses)
     if verdict:
-        return Mark("not yet", verdict.first_miss)
+        return Mark("not yet", misses[0].text if misses else "", misses)
     if sum(failure.kernel_lost for failure in run.failures.values()) >= MAX_KERNELS:
         return Mark("problem", f"it was not reached: {MAX_KERNELS} kernels were lost before it")
     return Mark("problem", f"cell {end} ran without calling the course's check")

@@ -5,11 +5,20 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-MAX_FILE_MEGABYTES = 20
-_HEADING = re.compile(r"^#+ +(\d\d)\.\d+\b", re.MULTILINE)
+from shared.classroom.copies.originals import cell_digest, first_release
+from shared.core.paths import course_root
+from shared.core.schema import Json
+from shared.exercises.titles import exercise_titles
+
+MAX_FILE_MEGABYTES = 200
+TOO_LARGE = f"is too large (over {MAX_FILE_MEGABYTES} MB); clear its outputs"
+# Browsers and mail programs sometimes add a second suffix.
+NOTEBOOK_SUFFIXES = (".ipynb", ".ipynb.txt", ".ipynb.json")
+# A task's heading has its difficulty under it, in italics. A date such as "# 10.1" has not.
+_TASK = re.compile(r"^#+ +(\d\d\.\d+) .*\s+\*[^*\n]+\*\s*$", re.MULTILINE)
 _CHECK = re.compile(r"""^[^#\n]*?\bcheck\(\s*(?:exercise_id\s*=\s*)?["'](\d\d\.\d+)["']""", re.M)
 
 
@@ -21,15 +30,20 @@ class UnreadableNotebook(Exception):
 class Cell:
     number: int
     """The position in the notebook, counted from 1 and including Markdown cells."""
-    source: str
     checks: frozenset[str]
     """The ids of the exercises that this cell checks."""
 
 
 @dataclass(frozen=True)
 class Notebook:
+    """What marking needs. The code is not kept, so that a large class needs little memory."""
+
+    path: Path
     code: tuple[Cell, ...]
+    code_digest: str
     lessons: frozenset[str]
+    main_lessons: frozenset[str]
+    """The same, without a lesson that only has a stray check among another lesson's tasks."""
     untouched: bool
     """Whether the cells are still the same as when the notebook was generated."""
     has_solutions: bool
@@ -41,35 +55,69 @@ def fingerprint(cells: Iterable[tuple[str, str]]) -> str:
     return hashlib.sha256(json.dumps(not_empty).encode()).hexdigest()[:16]
 
 
+def code_digest(sources: Iterable[str]) -> str:
+    return hashlib.sha256(json.dumps(list(sources)).encode()).hexdigest()
+
+
+def read_code(path: Path) -> list[str]:
+    return list(_code(json.loads(path.read_bytes())).values())
+
+
 def read_notebook(path: Path) -> Notebook:
     try:
         if path.stat().st_size > MAX_FILE_MEGABYTES * 2**20:
-            raise UnreadableNotebook(
-                f"is too large (over {MAX_FILE_MEGABYTES} MB); clear its outputs"
-            )
-        return _parse(json.loads(path.read_bytes()))
+            raise UnreadableNotebook(TOO_LARGE)
+        # nbformat is not used, because it would validate and convert outputs that grading ignores.
+        return _parse(path, json.loads(path.read_bytes()))
     except OSError as error:
         raise UnreadableNotebook(f"cannot be read ({error.strerror})") from None
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise UnreadableNotebook("is corrupt: it is not a readable notebook") from None
 
 
-def _parse(document: dict[str, Any]) -> Notebook:
-    # nbformat is not used, because it would validate and convert outputs that grading ignores.
+def _code(document: Json) -> dict[int, str]:
+    return {
+        number: source.encode("utf-8", "replace").decode()
+        for number, cell in enumerate(document["cells"], 1)
+        if cell["cell_type"] == "code" and (source := "".join(cell["source"])).strip()
+    }
+
+
+def _parse(path: Path, document: Json) -> Notebook:
     cells = [(cell["cell_type"], "".join(cell["source"])) for cell in document["cells"]]
-    code = tuple(
-        Cell(number, source.encode("utf-8", "replace").decode(), frozenset(_CHECK.findall(source)))
-        for number, (kind, source) in enumerate(cells, 1)
-        if kind == "code" and source.strip()
-    )
-    markdown = [source for kind, source in cells if kind == "markdown"]
-    in_headings = {lesson for source in markdown for lesson in _HEADING.findall(source)}
-    in_checks = {exercise_id[:2] for cell in code for exercise_id in cell.checks}
+    sources = _code(document)
+    code = tuple(Cell(number, frozenset(_CHECK.findall(text))) for number, text in sources.items())
+    tasks = _lessons(i for kind, text in cells if kind == "markdown" for i in _TASK.findall(text))
+    checked = _lessons(exercise_id for cell in code for exercise_id in cell.checks)
     tags = [tag for cell in document["cells"] for tag in cell.get("metadata", {}).get("tags", [])]
     generated = document.get("metadata", {}).get("course", {}).get("generated")
+    held = set(map(cell_digest, document["cells"]))
+    published = [each for lesson in tasks | checked for each in _published(lesson)]
     return Notebook(
+        path,
         code,
-        lessons=frozenset(in_headings or in_checks),
+        code_digest(sources.values()),
+        lessons=tasks | checked,
+        main_lessons=tasks or checked,
         untouched=generated == fingerprint(cells),
-        has_solutions="solution" in tags,
+        has_solutions="solution" in tags or any(len(held & p) * 2 > len(p) for p in published),
     )
+
+
+def _lessons(exercise_ids: Iterable[str]) -> frozenset[str]:
+    return frozenset(each[:2] for each in exercise_ids if each in exercise_titles(each[:2]))
+
+
+@cache
+def _published(lesson: str) -> list[set[str]]:
+    """For each release, the digests of the cells that only this lesson's solutions have."""
+
+    def current(folder: str) -> set[str]:
+        paths = course_root().glob(f"{folder}/{lesson}_*.ipynb")
+        return {cell_digest(c) for path in paths for c in json.loads(path.read_bytes())["cells"]}
+
+    def first(folder: str) -> set[str]:
+        files = [v for name, v in first_release().items() if name.startswith(f"{folder}/{lesson}_")]
+        return {digest for cells in files for digest in cells.values()}
+
+    return [cells("solutions") - cells("notebooks/exercises") for cells in (current, first)]

@@ -5,32 +5,41 @@ from pathlib import Path
 
 from shared.classroom.grading.engine import Grades, Marks
 from shared.classroom.grading.marking import Mark
-from shared.classroom.grading.submissions import lesson_files
+from shared.classroom.grading.submissions import Submission, lesson_files
 from shared.classroom.grading.syllabus import Syllabus
 from shared.core.text import visible
 
 ELECTIVES = ("13",)
 PRODUCTION = ("11", *map(str, range(17, 25)))
 HARDEST_SHOWN = 5
+FILES_SHOWN = 3
 
 
-def class_report(class_grades: Sequence[Grades], lessons: Syllabus) -> str:
-    lines = [line for grades in class_grades for line in _student_remarks(grades)]
+def class_report(
+    class_grades: Sequence[Grades], lessons: Syllabus, submissions: Sequence[Submission]
+) -> str:
+    pairs = zip(class_grades, submissions, strict=True)
+    lines = [line for grades, each in pairs for line in _student_remarks(grades, each.other_files)]
     if lines:
         lines = ["To look at:", *lines, ""]
     return _printable([*lines, *_hardest_exercises(class_grades, lessons)])
 
 
-def _student_remarks(grades: Grades) -> list[str]:
+def _student_remarks(grades: Grades, other_files: Sequence[str]) -> list[str]:
     not_judged = {
         exercise_id: mark
         for exercise_id, mark in grades.marks.items()
         if mark.status in ("problem", "not started")
     }
     remarks = [*_group_by_reason(not_judged), *grades.notes]
+    if other_files:
+        more = f", and {len(other_files) - FILES_SHOWN} more" * (len(other_files) > FILES_SHOWN)
+        remarks.append(f"not graded: {', '.join(other_files[:FILES_SHOWN])}{more}")
     if not remarks:
         return []
-    return [f"  {grades.student}", *(f"    {remark}" for remark in remarks)]
+    name, number = grades.student.name, grades.student.id
+    who = name if number in name else f"{name} ({number})"
+    return [f"  {who}", *(f"    {remark}" for remark in remarks)]
 
 
 def _hardest_exercises(class_grades: Sequence[Grades], lessons: Syllabus) -> Iterator[str]:
@@ -54,8 +63,7 @@ def progress_report(grades: Grades, lessons: Syllabus) -> str:
         marks = {exercise_id: grades.marks[exercise_id] for exercise_id in ids}
         lines += _lesson_progress(names[lesson].ljust(width), marks, lesson in ELECTIVES)
     lines += [f"Note: {note}" for note in grades.notes]
-    solved = sum(mark.solved for mark in grades.marks.values())
-    lines += ["", f"Solved {solved} of {len(grades.marks)}."]
+    lines += ["", f"Solved {grades.total} of {len(grades.marks)}."]
     return _printable([*lines, *_next_step(grades.marks, lessons, names)])
 
 

@@ -27,19 +27,30 @@ def to_csv(class_grades: Sequence[Grades]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     ids = list(class_grades[0].marks)
+    more = ["id", "late"] if any(grades.student.id for grades in class_grades) else []
     # Without the "ex", Excel would show 03.1 as the number 3.1.
-    writer.writerow(["student", *(f"ex {exercise_id}" for exercise_id in ids)])
+    writer.writerow(["student", *(f"ex {exercise_id}" for exercise_id in ids), "total", *more])
     for grades in class_grades:
-        writer.writerow([as_text(grades.student), *(int(grades.marks[i].solved) for i in ids)])
+        student, marks = grades.student, [int(grades.marks[each].solved) for each in ids]
+        # Excel leaves a short whole number as it is, unless it starts with 0.
+        number = (
+            student.id if re.fullmatch(r"|[1-9][0-9]{0,10}", student.id) else as_text(student.id)
+        )
+        values = [number, int(student.late)] if more else []
+        writer.writerow([as_text(student.name), *marks, grades.total, *values])
     # Without the byte order mark, Excel reads the file in the system's legacy encoding.
     return text.getvalue().encode("utf-8-sig", "backslashreplace")
 
 
-def check_destination(path: Path, student_folders: Sequence[Path], *, overwrite: bool) -> None:
+def check_destination(path: Path, inputs: Sequence[Path], *, overwrite: bool) -> None:
     """Check before grading that the CSV can be saved there. No file is changed or left behind."""
-    inside = any(path.resolve().is_relative_to(folder.resolve()) for folder in student_folders)
-    if inside or path.suffix.lower() == ".ipynb":
-        raise CommandError(f"{path} could be part of a submission. Choose another --out.")
+    # The class's own folder will do, but not a student's folder inside it.
+    here = path.resolve()
+    inside = any(each.resolve() in (here, *here.parents[1:]) for each in inputs)
+    if (inside and not path.is_dir()) or path.suffix.lower() in (".ipynb", ".zip"):
+        raise CommandError(
+            f"{path} could be part of a submission, or the gradebook. Choose another --out."
+        )
     try:
         if path.is_dir():
             raise CommandError(f"{path} is a folder. Give --out a file name, such as grades.csv.")

@@ -3,25 +3,26 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from shared import checks
 from shared.classroom.errors import CommandError
-from shared.classroom.grading.submissions import Submission
+from shared.classroom.grading.submissions import Submission, lesson_files
 from shared.core.text import visible
+from shared.exercises.titles import exercise_titles
 
 Syllabus = dict[str, dict[str, str]]
 """The title of each exercise, by lesson number and exercise id."""
 
 
 def load_syllabus(lessons: Sequence[str]) -> Syllabus:
-    return {
-        lesson: {each.id: each.title for each in checks.exercises_of(lesson).values()}
-        for lesson in lessons
-    }
+    return {lesson: exercise_titles(lesson) for lesson in lessons}
+
+
+def _with_exercises() -> list[str]:
+    return [lesson for lesson in lesson_files() if exercise_titles(lesson)]
 
 
 def parse_lessons(text: str | None) -> list[str]:
     """The lesson numbers in a --lessons value such as "03,4". None means all lessons."""
-    known = checks.checked_lessons()
+    known = _with_exercises()
     if text is None:
         return known
     asked = text.replace(",", " ").split()
@@ -37,9 +38,11 @@ def parse_lessons(text: str | None) -> list[str]:
 def handed_in_lessons(submissions: Sequence[Submission], class_folder: Path) -> list[str]:
     """The numbers of the lessons that at least one student handed in."""
     handed_in = {lesson for each in submissions for lesson in each.handed_in}
-    lessons = [lesson for lesson in checks.checked_lessons() if lesson in handed_in]
+    lessons = [lesson for lesson in _with_exercises() if lesson in handed_in]
     if not lessons:
-        notes = [visible(f"{each.student}: {note}") for each in submissions for note in each.notes]
+        notes = [
+            visible(f"{each.student.name}: {note}") for each in submissions for note in each.notes
+        ]
         raise CommandError(
             "\n".join([f"No exercises were handed in under {class_folder}.", *notes])
         )

@@ -1,0 +1,177 @@
+"""Listing the files of a download, whether they are in folders, in zips or in zips inside zips."""
+
+import os
+import re
+import shutil
+import unicodedata
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from shared.classroom.errors import CommandError
+from shared.classroom.grading.notebooks import MAX_FILE_MEGABYTES, NOTEBOOK_SUFFIXES, TOO_LARGE
+
+MAX_MEGABYTES = 2048
+MAX_FILES = 50_000
+MAX_DEPTH = 4
+_OTHER_ARCHIVES = (".rar", ".7z", ".tar", ".gz", ".tgz")
+_UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
+_DAMAGE = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
+
+Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    parts: Parts
+    """Its path in the download. A zip counts as a folder."""
+    path: Path | None = None
+    """Where it can be read. A file that grading has no use for is not unpacked."""
+    problem: str = ""
+    """The rest of a sentence that begins with its name."""
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.parts)
+
+    def within(self) -> "Entry":
+        """The same file, named from one folder further down."""
+        return replace(self, parts=self.parts[1:] or self.parts)
+
+
+class _Refused(Exception):
+    """The message is the rest of a sentence that begins with the archive's name."""
+
+
+def list_download(source: Path, scratch: Path) -> list[Entry]:
+    """Files are unpacked into `scratch` under numbers, so no name in an archive is ever a path."""
+    unpacker = _Unpacker(scratch)
+    if source.is_dir():
+        return [each for entry in list_folder(source) for each in unpacker.opened(entry, 1)]
+    if not source.exists():
+        raise CommandError(f"{source} is not a folder or a zip file: it does not exist.")
+    try:
+        return unpacker.members(source, (), 1)
+    except _Refused as refusal:
+        raise CommandError(f"{source} {refusal}.") from None
+
+
+def list_folder(folder: Path) -> Iterator[Entry]:
+    def parts(path: Path) -> Parts:
+        return tuple(_decoded([os.fsencode(each)])[0] for each in path.relative_to(folder).parts)
+
+    errors: list[OSError] = []
+    # A student's own link is not followed, but a class folder may consist of links to folders.
+    linked = [path for path in folder.iterdir() if path.is_symlink() and not _is_system(path.name)]
+    for top in [folder, *filter(Path.is_dir, linked)]:
+        for here, folders, files in os.walk(top, onerror=errors.append):
+            if "pyvenv.cfg" in files:  # This is a virtual environment.
+                folders.clear()
+            folders[:] = sorted(name for name in folders if not _is_system(name))
+            if Path(here).parent == folder:
+                yield Entry((*parts(Path(here)), ""))  # A student with an empty folder gets a row.
+            for path in (Path(here, name) for name in sorted(files) if not _is_system(name)):
+                # Path.is_file raises when permission is denied.
+                yield Entry(parts(path), path if os.path.isfile(path) else None)  # noqa: PTH113
+    for error in errors:
+        yield Entry((*parts(Path(error.filename)), ""), None, f"cannot be read ({error.strerror})")
+
+
+def _is_system(name: str) -> bool:
+    """Whether this is a hidden file or folder, or one that macOS or Python created."""
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__")
+
+
+def _decoded(names: Sequence[bytes]) -> list[str]:
+    """Names with no stated encoding are UTF-8, or else GBK, as Chinese Windows writes them."""
+    for encoding in ("utf-8", "gb18030"):
+        with suppress(UnicodeDecodeError):
+            return [unicodedata.normalize("NFC", name.decode(encoding)) for name in names]
+    return [name.decode("cp437") for name in names]
+
+
+class _Unpacker:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._files = self._bytes = 0
+
+    def opened(self, entry: Entry, depth: int) -> list[Entry]:
+        """The entry itself, or its files if it is a zip. One bad zip costs only its own files."""
+        if entry.name.lower().endswith(_OTHER_ARCHIVES):
+            return [replace(entry, problem="is an archive but not a zip; unpack it yourself")]
+        if not (entry.path and entry.name.lower().endswith(".zip")):
+            return [entry]
+        try:
+            found = self.members(entry.path, entry.parts, depth)
+        except _Refused as refusal:
+            return [replace(entry, problem=str(refusal))]
+        return found or [replace(entry, problem="is an empty archive")]
+
+    def members(self, path: Path, parts: Parts, depth: int) -> list[Entry]:
+        if depth > MAX_DEPTH:
+            raise _Refused(f"was not opened: zips may be at most {MAX_DEPTH} deep")
+        try:
+            with ZipFile(path) as archive:
+                members = archive.infolist()
+                if len(members) > MAX_FILES:
+                    raise _Refused(f"was not opened: it has over {MAX_FILES:,} files")
+                # zipfile never gives more bytes than a member declares.
+                if sum(member.file_size for member in members) > MAX_MEGABYTES * 2**20:
+                    raise _Refused(f"was not opened: it unpacks to over {MAX_MEGABYTES} MB")
+                named = list(_named(members))
+                self._count(len(named), sum(m.file_size for n, m in named if _is_needed(n, m)))
+                entries = [self._unpack(archive, m, (*parts, *name)) for name, m in named]
+        except _DAMAGE:
+            raise _Refused("is not a zip file, or is damaged") from None
+        except PermissionError as error:
+            raise _Refused(f"cannot be read ({error.strerror})") from None
+        return [each for entry in entries for each in self.opened(entry, depth + 1)]
+
+    def _count(self, files: int, size: int) -> None:
+        self._files, self._bytes = self._files + files, self._bytes + size
+        if self._files > MAX_FILES or self._bytes > MAX_MEGABYTES * 2**20:
+            raise CommandError(
+                f"Together, the archives hold over {MAX_FILES:,} files or {MAX_MEGABYTES} MB. "
+                "Grade a part of them at a time."
+            )
+
+    def _unpack(self, archive: ZipFile, member: ZipInfo, parts: Parts) -> Entry:
+        if not _is_needed(parts, member):
+            is_notebook = parts[-1].lower().endswith(NOTEBOOK_SUFFIXES)
+            return Entry(parts, problem=TOO_LARGE if is_notebook else "")
+        if member.flag_bits & _ENCRYPTED_FLAG:
+            return Entry(parts, problem="needs a password")
+        # The other methods unpack a piece whole, however large it turns out to be.
+        if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            return Entry(parts, problem="has an unusual compression; unpack it yourself")
+        path = self._scratch / os.urandom(8).hex()
+        try:
+            with archive.open(member) as source, path.open("xb") as target:
+                shutil.copyfileobj(source, target)
+        except _DAMAGE:
+            return Entry(parts, problem="is damaged in its archive")
+        return Entry(parts, path)
+
+
+def _named(members: Sequence[ZipInfo]) -> Iterator[tuple[Parts, ZipInfo]]:
+    unflagged = [each for each in members if not each.flag_bits & _UTF8_FLAG]
+    decoded = _decoded([each.orig_filename.encode("cp437") for each in unflagged])
+    names = dict(zip(unflagged, decoded, strict=True))
+    for member in members:
+        name = unicodedata.normalize("NFC", names.get(member, member.filename))
+        *folders, file = re.split(r"[/\\]", name)
+        parts = (*(each for each in folders if each.strip(".")), file)
+        if not any(_is_system(each) or each == "site-packages" for each in parts) and any(parts):
+            yield parts, member
+
+
+def _is_needed(parts: Parts, member: ZipInfo) -> bool:
+    name = parts[-1].lower()
+    if name.endswith(".zip"):
+        return True
+    is_receipt = "_attempt_" in name and name.endswith(".txt")
+    fits = member.file_size <= MAX_FILE_MEGABYTES * 2**20
+    return fits and (is_receipt or name.endswith(NOTEBOOK_SUFFIXES))

@@ -1,0 +1,52 @@
+"""A text file for each student, with the criteria that they missed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from textwrap import indent
+
+from shared.classroom.grading.engine import Grades
+from shared.classroom.grading.syllabus import Syllabus
+from shared.core.text import visible
+
+FOLDER_ENDING = "-feedback"
+
+
+def write_feedback(
+    class_grades: Sequence[Grades], lessons: Syllabus, folder: Path, *, overwrite: bool
+) -> Path:
+    """Return the folder that was used. Without `overwrite`, that is always a new one."""
+    if not overwrite:
+        names = (f"{folder.name}-{n}" if n > 1 else folder.name for n in count(1))
+        folder = next(path for path in map(folder.with_name, names) if not path.exists())
+    folder.mkdir(exist_ok=True)
+    taken: set[str] = set()
+    for grades in class_grades:
+        name = _file_name(grades)
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        text = visible("\n".join(_lines(grades, lessons)))
+        (folder / f"{name}.txt").write_text(f"{text}\n", encoding="utf-8")
+    return folder
+
+
+def _file_name(grades: Grades) -> str:
+    name, number = grades.student.name[:50], grades.student.id[:20]
+    safe = re.sub(r"[^\w-]+", "_", name if number in name else f"{name}_{number}")
+    # Windows keeps these names for devices.
+    return f"{safe}_" if re.fullmatch(r"(?i)|con|prn|aux|nul|(com|lpt)\d", safe) else safe
+
+
+def _lines(grades: Grades, lessons: Syllabus) -> Iterator[str]:
+    yield grades.student.name
+    yield f"Solved {grades.total} of {len(grades.marks)}."
+    for exercises in lessons.values():
+        for exercise_id, title in exercises.items():
+            mark = grades.marks[exercise_id]
+            yield f"\n{exercise_id} {title}: {'solved' if mark.solved else 'not yet'}"
+            if mark.status in ("problem", "not started"):
+                yield f"  {mark.reason or 'the notebook is untouched'}"
+            yield from (indent(miss.as_text(), "  ") for miss in mark.misses)
+    yield from (f"\nNote: {note}" for note in grades.notes)

@@ -1,0 +1,108 @@
+"""Reading who handed a file in from the name that a learning platform gave it."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from shared.classroom.grading.archives import Entry
+
+
+@dataclass(frozen=True)
+class Student:
+    name: str
+    id: str = ""
+    late: bool = False
+
+
+Owners = dict[str, Student]
+"""By the name of a file or folder at the top of the download."""
+
+_CANVAS_ANONYMOUS = re.compile(
+    r"(?P<late>(?:LATE|late)_)?(?P<id>anon_[^\W_]+)_(?:\d+_.|\w+\.html$)"
+)
+_CANVAS_TEXT = re.compile(r"(?P<name>.*)_(?P<id>\d+)_(?:text|link)\.html")
+# The name and the uploaded name may both hold numbers, so this finds every pair of them.
+_CANVAS_IDS = re.compile(r"_(?=(?P<id>[1-9]\d*)_(?P<file>[1-9]\d{2,})_.)")
+_MOODLE = re.compile(r"(?P<name>.*?)(?:_(?P<id>\d*))?_assignsubmission_")
+_BLACKBOARD = re.compile(r"(?P<stem>.+?_.+?)_attempt_\d{4}(?:-\d\d){5}(?P<receipt>\.txt$)?")
+_RECEIPT_NAME = re.compile(r"[:：]\s*(?P<name>.*?)\s*[(（](?P<id>[^()（）]+)[)）]\s*$")
+_CHAOXING = re.compile(r"(?P<id>[A-Za-z]{0,4}\d{5,}\w?)-.*[^\W\d].*")
+
+
+def _canvas(entries: Sequence[Entry]) -> Owners:
+    files = {
+        e.parts[0] for e in entries if len(e.parts) == 1 or e.parts[0].lower().endswith(".zip")
+    }
+    pairs = {name: list(_CANVAS_IDS.finditer(name)) for name in files}
+    # The file ids of one assignment are about equally long.
+    usual = median_low([len(found[0]["file"]) for found in pairs.values() if found] or [0])
+    owners = {}
+    for file, found in pairs.items():
+        if anonymous := _CANVAS_ANONYMOUS.match(file):
+            owners[file] = Student(anonymous["id"], anonymous["id"], bool(anonymous["late"]))
+        elif found:
+            pair = min(found, key=lambda each: abs(len(each["file"]) - usual) > 1)
+            owners[file] = _canvas_student(file[: pair.start()], pair["id"])
+        elif text := _CANVAS_TEXT.fullmatch(file):
+            owners[file] = _canvas_student(text["name"], text["id"])
+    return owners
+
+
+def _canvas_student(start: str, user_id: str) -> Student:
+    name = re.sub("_(LATE|late)$", "", start)
+    return Student(name, user_id, late=name != start)
+
+
+def _moodle(entries: Sequence[Entry]) -> Owners:
+    found = (_MOODLE.match(entry.parts[0]) for entry in entries)
+    return {each.string: Student(each["name"], each["id"] or "") for each in found if each}
+
+
+def _blackboard(entries: Sequence[Entry]) -> Owners:
+    tops = {entry.parts[0]: entry for entry in entries}
+    found = [each for each in map(_BLACKBOARD.match, tops) if each]
+    # The assignment's name and the user name may both hold underscores.
+    stems = [each["stem"] for each in found]
+    assignment = os.path.commonprefix(stems).rpartition("_")[0]
+    users = {s: s[len(assignment) + 1 :] if assignment else s.partition("_")[2] for s in stems}
+    students = {stem: Student(user, user) for stem, user in users.items()}
+    listed: dict[str, set[str]] = {}
+    for each in found:
+        if each["receipt"] and (path := tops[each.string].path):
+            lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() or [""]
+            if (who := _RECEIPT_NAME.search(lines[0])) and each["stem"].endswith(f"_{who['id']}"):
+                students[each["stem"]] = Student(who["name"], who["id"])
+            for line in lines:
+                if (file := re.split("[:：]", line, maxsplit=1)[-1].strip()) in tops:
+                    listed.setdefault(file, set()).add(each["stem"])
+    # A file whose name Blackboard has mangled is known only from its receipt.
+    mangled = {file: students[min(stems)] for file, stems in listed.items() if len(stems) == 1}
+    return mangled | {each.string: students[each["stem"]] for each in found}
+
+
+def chaoxing_owners(entries: Sequence[Entry]) -> Owners:
+    owners = {}
+    for top in {entry.parts[0] for entry in entries}:
+        name = re.sub(r"(?i)( ?[(（]\d[)）])?(\.(zip|rar|7z|ipynb|docx?|pdf))?$", "", top)
+        if found := _CHAOXING.fullmatch(name):
+            owners[top] = Student(name, found["id"])
+    return owners
+
+
+# A name goes to the first platform that knows it, since Canvas's pattern is the loosest.
+PLATFORMS: dict[str, Callable[[Sequence[Entry]], Owners]] = {
+    "moodle": _moodle,
+    "blackboard": _blackboard,
+    "canvas": _canvas,
+}
+
+
+def owners_by_platform(entries: Sequence[Entry]) -> dict[str, Owners]:
+    found = {}
+    for platform, read in PLATFORMS.items():
+        if owners := read(entries):
+            found[platform] = owners
+            entries = [entry for entry in entries if entry.parts[0] not in owners]
+    return found
