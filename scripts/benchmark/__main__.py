@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-from scripts.benchmark import course, grading, local, model, scaling
+from scripts.benchmark import commands, course, grading, local, model, scaling
 from shared.models.settings import offline_environment
 
 PARTS = {
@@ -17,7 +17,9 @@ PARTS = {
     "checks": model.checks,
     "lessons": course.lessons,
     "size": course.install_size,
-    "grading": grading.class_of_thirty,
+    "commands": commands.quick_commands,
+    "progress": commands.progress,
+    "grading": grading.class_of_a_hundred,
     "local": local.local_turn,
     "memory": local.server_memory,
 }
