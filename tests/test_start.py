@@ -46,9 +46,9 @@ def test_a_demo_has_a_title_a_vote_captions_and_its_widget(tmp_path):
         code = [index for index, cell in enumerate(demo.cells) if cell.cell_type == "code"]
         wanted = [name for name in tags if {"demo", "widget"} & set(tags[name])]
         assert [demo.cells[index].id for index in code] == wanted
-        assert all(demo.cells[index - 1].source.startswith("### ") for index in code)
+        assert sum(cell.source.startswith("### ") for cell in demo.cells) == len(code)
         assert demo.cells[0].source.startswith(f"# Demo {path.name[:2]}. ")
-        assert sum(cell.source.startswith("## Vote: ") for cell in demo.cells) == 1
+        assert sum(cell.source.startswith("**Vote:** ") for cell in demo.cells) == 1
         assert all(cell.metadata.slideshow.slide_type for cell in demo.cells)
 
 

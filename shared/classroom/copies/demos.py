@@ -16,23 +16,20 @@ def demo_of(lesson: Json) -> Json:
 
 def _slides(cell: Json) -> list[Json]:
     notes, name = cell["metadata"]["demo"], cell["id"]
+    caption = _text(f"{name}-caption", f"### {notes['caption']}", "slide")
     # The notes are left out of the metadata, since their text is now in the cells around it.
-    metadata = {"tags": cell["metadata"]["tags"], "slideshow": {"slide_type": "-"}}
-    step = [
-        _text(f"{name}-caption", f"### {notes['caption']}", "slide"),
-        cell | {"metadata": metadata},
-    ]
+    slideshow = {"slide_type": "fragment" if "vote" in notes else "-"}
+    code = cell | {"metadata": {"tags": cell["metadata"]["tags"], "slideshow": slideshow}}
     if "vote" not in notes:
-        return step
-    options = (
-        f"**{a}.** {text}" for a, text in zip(ascii_uppercase, notes["options"], strict=False)
-    )
-    vote = "\n\n".join([f"## Vote: {notes['vote']}", *options])
+        return [caption, code]
+    options = (f"**{ascii_uppercase[n]}.** {text}" for n, text in enumerate(notes["options"]))
+    vote = "\n\n".join([f"**Vote:** {notes['vote']}", "<br>\n".join(options)])
     # It is folded, because outside a slideshow the room sees the next cell too.
     answer = f"<details>\n<summary>Show the answer</summary>\n\n{notes['answer']}\n\n</details>"
     return [
-        _text(f"{name}-vote", vote, "slide"),
-        *step,
+        caption,
+        _text(f"{name}-vote", vote, "-"),
+        code,
         _text(f"{name}-answer", answer, "fragment"),
     ]
 
