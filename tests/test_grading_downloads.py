@@ -38,8 +38,8 @@ def download(files, form="zip"):
         for name, data in files.items():
             put(Path("class", name), data)
         return "class"
-    if form == "wrapped":
-        files = {f"Week 2/{name}": data for name, data in files.items()}
+    if "Week" in form:
+        files = {f"{form}/{name}": data for name, data in files.items()}
     return str(put(Path("class.zip"), zipped(files, form if form in ("gbk", "utf-8") else None)))
 
 
@@ -84,6 +84,10 @@ LAYOUTS = {
         {f"anon_x7Kq2_880127_{NAME}": ONE, f"LATE_anon_12345_880128_{NAME}": TWO},
         ["anon_12345 anon_12345 2", "anon_x7Kq2 anon_x7Kq2 1"],
     ),
+    "groups": (
+        {f"team_1_4101_880126_{NAME}": ONE, f"team_2_4102_880127_{NAME}": TWO},
+        ["team_1 4101 1", "team_2 4102 2"],
+    ),
     "moodle": (MOODLE, ["Kim Lee 812 1", "Kim Lee 813 2", "Team 3 57 2", "张伟 814 3"]),
     "blackboard": (BLACKBOARD, ["Kim Lee k_lee 2", "omar omar 1", "张伟 zw 3"]),
     "chaoxing": (CHAOXING, ["'2024001-张伟 2024001 1", "'2024002-张伟 2024002 2"]),
@@ -92,10 +96,13 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("form", ["folder", "zip", "gbk", "utf-8", "wrapped"])
+@pytest.mark.parametrize("form", ["folder", "zip", "gbk", "utf-8", "Week 2", "CS10101-Week 2"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_layout_gives_each_student_their_own_marks(layout, form):
     files, expected = LAYOUTS[layout]
+    if form.startswith("CS") and layout in ("folders", "zips"):
+        assert course("grade", download(files, form)) == 1  # It could be one Chaoxing student.
+        return
     assert course("grade", download(files, form)) == 0
     assert totals() == expected
     assert len(list(Path("grades-feedback").iterdir())) == len(expected)
@@ -109,10 +116,14 @@ def test_each_layout_gives_each_student_their_own_marks(layout, form):
         {f"{section}/{name}/{NAME}": ONE for section in "AB" for name in ("Kim", "Omar")},
         {f"week {week}/{name}": ONE for week in (1, 2) for name in CANVAS},
         CANVAS | MOODLE,
+        {f"{section}/{name}.ipynb": ONE for section in "AB" for name in ("kim", "omar")},
+        {f"Kim/{NAME}": ONE} | {f"late/{name}.ipynb": ONE for name in ("ann", "bo", "li")},
+        {f"20261005-homework/{name}/{NAME}": ONE for name in ("Kim", "Omar")},
+        {f"202410{n}-计科班.zip": zipped(CHAOXING) for n in (1, 2)},
         CANVAS | {f"Noor/{NAME}": ONE},
         {f"20261005-Kim/{NAME}": ONE, f"20261005-Omar/{NAME}": TWO},
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_an_ambiguous_layout_is_an_error_until_it_is_named(files, capsys, no_kernels):
     assert course("grade", download(files, "folder")) == 1
@@ -170,6 +181,13 @@ def test_published_solutions_without_their_tags_earn_nothing_in_their_folder(cap
     }
     assert course("grade", download(files | {f"Omar/{NAME}": bare})) == 0
     assert totals()[0] == "Kim - 0" and "published solutions" in capsys.readouterr().out
+
+
+def test_an_untouched_notebook_adds_no_lesson_and_an_environment_hides_none():
+    stray = (UNTOUCHED.parent / "04_bind_tools.ipynb").read_bytes()
+    files = {"Kim/pyvenv.cfg": b"", f"Kim/work/{NAME}": TWO, f"Kim/lib/{NAME}": THREE}
+    assert course("grade", download(files | {"Omar/04.ipynb": stray}, "folder")) == 0
+    assert totals() == ["Kim - 2", "Omar - 0"] and b"04.1" not in Path("grades.csv").read_bytes()
 
 
 def test_large_stored_outputs_cost_no_marks():
@@ -232,8 +250,10 @@ TRANSLATED = "标识,全名,成绩,最高分\n参与者814,张伟,{},100.00\n参
         (CANVAS, EXPORT, ["2.5", "5"], ["--column", "week 2"]),
         (MOODLE, WORKSHEET, ["1", "2"], []),
         (MOODLE, TRANSLATED, ["75"], ["--column", "成绩"]),
+        (MOODLE, "标识,全名,小组,成绩\n参与者900,李娜,Team 3,{}\n", ["2"], ["--column", "成绩"]),
+        (CANVAS, 'Student,ID,A (1)\nPoints Possible,,"1,000.00"\nKim,4101,{}\n', ["250"], []),
     ],
-    ids=["canvas", "moodle", "translated"],
+    ids=["canvas", "moodle", "translated", "group", "thousands"],
 )
 def test_only_the_marks_change_in_the_gradebooks_copy(files, book, marks, options):
     original = put(Path("book.csv"), book.format("", "").encode())
@@ -252,8 +272,19 @@ def test_only_the_marks_change_in_the_gradebooks_copy(files, book, marks, option
         (MOODLE, TRANSLATED.encode("gbk"), "not a UTF-8 CSV"),
         (MOODLE, b"", "not Moodle's grading worksheet"),
         (CHAOXING, EXPORT.encode(), "Canvas or Moodle"),
+        (MOODLE, b"Identifier,Grade,Scale\nParticipant 812,,Pass", "not marked in points"),
+        (
+            {f"A_{n}_assignsubmission_file/{NAME}": ONE for n in (57, 58)},
+            b"Identifier,Group,Grade\nParticipant 812,A,",
+            "fits both",
+        ),
+        (
+            CANVAS | {"team_3_4103_880999_04_bind_tools.ipynb": b"{"},
+            b"Student,ID,Week (1)\nKim,4101,",
+            "Only 1 of 4 students worked on lesson 04",
+        ),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_wrong_gradebook_is_refused_before_the_work(capsys, no_kernels, files, book, words):
     put(Path("book.csv"), book)

@@ -169,7 +169,8 @@ def test_cells_run_as_in_a_notebook(mark):
     marks = mark(
         "import asyncio, contextvars\nname = contextvars.ContextVar('name')\nname.set(1)",
         "loop = asyncio.get_running_loop()\ntask = loop.create_task(asyncio.sleep(0.01, 7))",
-        "%env SOME=1\nvalue = await task\nsaid = !echo hello",
+        "%autosave 60\n%env SOME=1\nsaid = !echo hello\nawait task",
+        "value = _",
         ("a", "(value, name.get(), os.environ['SOME'], said[0]) == (7, 1, '1', 'hello')"),
         "await asyncio.sleep(300)",
         ("b", "b"),

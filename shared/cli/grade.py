@@ -12,7 +12,7 @@ from shared.core.text import visible
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=user_path, metavar="DOWNLOAD", help="a zip or a folder")
-    add_grading_options(parser, default_lessons="those that anyone handed in")
+    add_grading_options(parser, default_lessons="those that anyone worked on")
     parser.add_argument(
         "--out",
         type=user_path,
@@ -70,6 +70,8 @@ def _grade(args: argparse.Namespace, scratch: Path) -> None:
         spreadsheet.check_destination(book_copy, inputs, overwrite=args.overwrite)
     if args.lessons is None:
         numbers = syllabus.handed_in_lessons(found.submissions, args.folder)
+        if book:
+            syllabus.require_common_lessons(found.submissions, numbers)
     else:
         numbers = syllabus.parse_lessons(args.lessons)
     lessons = syllabus.load_syllabus(numbers)

@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     lessons = syllabus.load_syllabus(syllabus.parse_lessons(args.lessons))
     print(f"Running the saved notebooks in {folder}\n", flush=True)
     submission = submissions.read_submission(Student(""), archives.list_folder(folder))
-    submission.handed_in.clear()  # A student's other lessons need no remark.
+    submission.worked.clear()  # A student's other lessons need no remark.
     options = {"timeout": args.timeout, "jobs": args.jobs, "fresh": args.fresh}
     show_bar = sys.stderr.isatty()
     (grades,) = engine.grade_submissions([submission], lessons, show_bar=show_bar, **options)

@@ -69,7 +69,15 @@ def list_folder(folder: Path) -> Iterator[Entry]:
     for top in [folder, *filter(Path.is_dir, linked)]:
         for here, folders, files in os.walk(top, onerror=errors.append):
             if "pyvenv.cfg" in files:  # This is a virtual environment.
-                folders.clear()
+                folders[:] = set(folders) - {
+                    "bin",
+                    "etc",
+                    "include",
+                    "lib",
+                    "Lib",
+                    "Scripts",
+                    "share",
+                }
             folders[:] = sorted(name for name in folders if not _is_system(name))
             if Path(here).parent == folder:
                 yield Entry((*parts(Path(here)), ""))  # A student with an empty folder gets a row.
@@ -116,12 +124,12 @@ class _Unpacker:
         try:
             with ZipFile(path) as archive:
                 members = archive.infolist()
-                if len(members) > MAX_FILES:
+                named = list(_named(members))
+                if len(named) > MAX_FILES:
                     raise _Refused(f"was not opened: it has over {MAX_FILES:,} files")
                 # zipfile never gives more bytes than a member declares.
                 if sum(member.file_size for member in members) > MAX_MEGABYTES * 2**20:
                     raise _Refused(f"was not opened: it unpacks to over {MAX_MEGABYTES} MB")
-                named = list(_named(members))
                 self._count(len(named), sum(m.file_size for n, m in named if _is_needed(n, m)))
                 entries = [self._unpack(archive, m, (*parts, *name)) for name, m in named]
         except _DAMAGE:

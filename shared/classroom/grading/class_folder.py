@@ -8,6 +8,11 @@ from pathlib import Path
 
 from shared.classroom.copies.finding import EXERCISES
 from shared.classroom.errors import CommandError
+from shared.classroom.grading.ambiguity import (
+    folders_with_one_lesson,
+    has_several_ids,
+    possible_classes,
+)
 from shared.classroom.grading.archives import Entry, list_download
 from shared.classroom.grading.feedback import FOLDER_ENDING
 from shared.classroom.grading.notebooks import NOTEBOOK_SUFFIXES
@@ -50,8 +55,12 @@ def read_class_folder(source: Path, scratch: Path, layout: str | None = None) ->
         )
     skipped = sorted({entry.parts[0] for entry in entries} - owners.keys())
     found = ClassFolder(found_layout, _submissions(entries, owners), skipped)
-    if layout is None and found_layout == "folders":
-        _refuse_classes(entries, found.submissions)
+    is_plain = layout is None and found_layout in ("folders", "chaoxing")
+    if is_plain and (names := possible_classes(entries, found.submissions)):
+        raise CommandError(
+            f"The layout is ambiguous: {names[0]!r} may be one student's work, or hold the work of "
+            f"several. If it holds several, grade that folder by itself. {_SAY_FOLDERS}"
+        )
     return found
 
 
@@ -61,22 +70,23 @@ def _is_work(entry: Entry) -> bool:
 
 def _unwrapped(entries: list[Entry], *, is_zip: bool) -> list[Entry]:
     """Look inside folders and zips that hold all the work, if a class is plainly in there."""
-    inner = entries
+    found = inner = entries
     while len(tops := {entry.parts[0] for entry in inner if _is_work(entry)}) == 1:
-        if owners_by_platform(inner) or _is_chaoxing(inner):
+        if owners_by_platform(inner):
             break
+        # A class's own name can look like a Chaoxing student's, so the search goes on inside it.
+        found = inner if _is_chaoxing(inner) else found
         is_zip |= min(tops).lower().endswith(".zip")
         inner = [e.within() for e in inner if e.parts[0] in tops and any(e.parts[1:])]
     if inner is entries or not inner:
-        return entries
-    if owners_by_platform(inner) or _is_chaoxing(inner):
+        return found
+    if has_several_ids(inner) or (found is entries and owners_by_platform(inner)):
         return inner
     # Zipping a class's folder puts that folder at the top of the zip.
-    return (
-        inner
-        if is_zip and _parts_with_one_lesson(read_submission(Student(""), inner)) > 1
-        else entries
-    )
+    is_plain_zip = is_zip and not _is_chaoxing(found)
+    if is_plain_zip and folders_with_one_lesson(read_submission(Student(""), inner)) > 1:
+        return inner
+    return found
 
 
 def _is_chaoxing(entries: Sequence[Entry]) -> bool:
@@ -96,7 +106,7 @@ def _owners(entries: Sequence[Entry], layout: str | None) -> tuple[str, Owners]:
         if len(entry.parts) > 1 or entry.problem
     }
     if not platforms:
-        return "folders", folders
+        return "folders", folders if layout else folders | chaoxing_owners(entries)
     named = {top for owners in platforms.values() for top in owners}
     others = {e.parts[0] for e in entries if _is_work(e)} & (folders.keys() - named)
     examples = {
@@ -128,47 +138,3 @@ def _submissions(entries: Sequence[Entry], owners: Owners) -> list[Submission]:
             files[key].append(entry if entry.parts[0].lower().endswith(".zip") else entry.within())
     order = sorted(students, key=lambda key: (students[key].name.casefold(), key))
     return [read_submission(students[key], files[key]) for key in order]
-
-
-def _branches(submission: Submission) -> dict[str, set[tuple[str, ...]]]:
-    """By lesson, where its worked notebooks lie, from the point at which their paths part."""
-    paths = {
-        lesson: [tuple(each.name.split("/")) for each in candidates if not each.untouched]
-        for lesson, candidates in submission.candidates.items()
-    }
-    while len({path[0] for each in paths.values() for path in each}) == 1:
-        paths = {lesson: [p[1:] for p in each if p[1:]] for lesson, each in paths.items()}
-    # A folder is its name and "", and a file is its name alone.
-    return {n: {(p[0], "")[: len(p)] for p in each} for n, each in paths.items() if each}
-
-
-def _parts_with_one_lesson(submission: Submission) -> int:
-    """The most folders side by side that hold work on the same lesson."""
-    return max(
-        (sum(len(b) > 1 for b in each) for each in _branches(submission).values()), default=0
-    )
-
-
-def _refuse_classes(entries: Sequence[Entry], submissions: Sequence[Submission]) -> None:
-    """A folder of several students must not be graded as one student with their best marks."""
-    worked = [each for each in submissions if _branches(each)]
-    suspects = [each for each in worked if _parts_with_one_lesson(each) > 1]
-    if len(suspects) * 2 < len(worked):  # Now and then, a student keeps a draft beside the work.
-        suspects = [each for each in suspects if _parts_with_one_lesson(each) > 2]
-    if len(worked) == 1 == len(submissions):
-        branches = _branches(worked[0]).values()
-        folders = {branch for each in branches for branch in each if len(branch) > 1}
-        suspects = worked if len(folders) > 1 or max(map(len, branches)) > 1 else []
-    names = [each.student.name for each in suspects]
-    inside = defaultdict(list)
-    for entry in entries:
-        inside[entry.parts[0]].append(entry.within())
-    for top, files in inside.items():
-        kinds = [*owners_by_platform(files).values(), chaoxing_owners(files)]
-        if any(len({student.id for student in owners.values()}) > 1 for owners in kinds):
-            names.append(top)
-    if names:
-        raise CommandError(
-            f"The layout is ambiguous: {names[0]!r} may be one student's work, or hold the work of "
-            f"several. If it holds several, grade that folder by itself. {_SAY_FOLDERS}"
-        )

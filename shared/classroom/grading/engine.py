@@ -96,7 +96,7 @@ def _collect_grades(
             grades.marks.update(dict.fromkeys(ids, Mark("not started")))
         else:
             grades.marks.update(dict.fromkeys(ids, Mark("problem", "the notebook is missing")))
-    if others := sorted(submission.handed_in - lessons.keys()):
+    if others := sorted(submission.worked - lessons.keys()):
         grades.notes.append(f"the work on lesson {', '.join(others)} was not asked for, or run")
     return grades
 

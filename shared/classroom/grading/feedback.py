@@ -21,6 +21,8 @@ def write_feedback(
         names = (f"{folder.name}-{n}" if n > 1 else folder.name for n in count(1))
         folder = next(path for path in map(folder.with_name, names) if not path.exists())
     folder.mkdir(exist_ok=True)
+    for earlier in folder.glob("*.txt"):
+        earlier.unlink()
     taken: set[str] = set()
     for grades in class_grades:
         name = _file_name(grades)

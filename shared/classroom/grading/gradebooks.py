@@ -37,7 +37,11 @@ class Gradebook:
         # A group's download has the group's id, which may equal some other participant's.
         if members := [row for row in rows if self.cell(row, "Group") == student.name]:
             return members
-        return [row for row in rows if _participant(row) == student.id and self._is(student, row)]
+        own = [row for row in rows if _participant(row) == student.id and self._is(student, row)]
+        if own or _find(self.rows[0], "Identifier") is not None:
+            return own
+        # In another language, the group is in some column after the name.
+        return [row for row in rows if student.name in row[2 : self.column]]
 
     def _is(self, student: Student, row: Sequence[str]) -> bool:
         if _find(self.rows[0], "Full name") is not None:
@@ -58,7 +62,13 @@ class Gradebook:
             text = self.cell(row, "Maximum Grade")
         else:
             text = "".join(row[self.column + 1 : self.column + 2])
-        return float(text.replace(",", ".")) if re.fullmatch(r"\s*\d+([.,]\d{1,2})?", text) else 0
+        number = re.sub(r"\s|[.,](?=\d{3}\b)", "", text).replace(",", ".")
+        if self.cell(row, "Scale") or not re.fullmatch(r"(\d+(\.\d\d?)?)?", number):
+            raise CommandError(
+                f"The gradebook's {self.rows[0][self.column]!r} is not marked in points, so it "
+                "cannot be filled in. Leave out --gradebook, and use the totals in the CSV."
+            )
+        return float(number or 0)
 
 
 def _find(headings: Sequence[str], wanted: str) -> int | None:
@@ -108,9 +118,18 @@ def read_gradebook(
     )
     if not any(map(book.rows_of, students)):
         raise CommandError(
-            f"No student of the download is in {path}. Is it for another course or assignment? "
-            "Canvas's anonymous hand-ins have no ids to match."
+            f"No student of the download is in {path}. Is it for another course or assignment?"
+            + " Anonymous hand-ins have no ids to match." * (layout == "canvas")
         )
+    owners: dict[int, Student] = {}
+    for student in students:
+        for row in book.rows_of(student):
+            book.maximum(row)
+            if (other := owners.setdefault(id(row), student)) != student:
+                raise CommandError(
+                    f"The gradebook is ambiguous: its line for {row[0]!r} fits both "
+                    f"{other.name!r} ({other.id}) and {student.name!r} ({student.id})."
+                )
     return book
 
 

@@ -37,6 +37,8 @@ _PRELOADED = (
     "shared.checks",
     "shared.exercises.kit",
 )
+# A notebook's kernel adds these to IPython. They only show something.
+_KERNEL_MAGICS = ("autosave", "clear", "cls", "connect_info", "less", "man", "more", "subshell")
 
 
 class _Channel:
@@ -66,7 +68,9 @@ class _Shell:
         config = Config({"HistoryManager": {"enabled": False}})
         shell: Any = InteractiveShell.instance(config=config, xmode="Minimal")
         shell.display_pub.publish = shell.display_pub.clear_output = shell.ask_exit = _ignore
-        shell.ast_node_interactivity = "none"
+        shell.displayhook.compute_format_data = lambda value: ({}, {})
+        for name in _KERNEL_MAGICS:
+            shell.register_magic_function(_ignore, magic_name=name)
         self._shell = shell
         builtins.input = getpass.getpass = _refuse_input
         self._loop, self._context = asyncio.new_event_loop(), contextvars.copy_context()

@@ -1,5 +1,6 @@
 """Reading who handed a file in from the name that a learning platform gave it."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -36,14 +37,23 @@ def _canvas(entries: Sequence[Entry]) -> Owners:
         e.parts[0] for e in entries if len(e.parts) == 1 or e.parts[0].lower().endswith(".zip")
     }
     pairs = {name: list(_CANVAS_IDS.finditer(name)) for name in files}
-    # The file ids of one assignment are about equally long.
-    usual = median_low([len(found[0]["file"]) for found in pairs.values() if found] or [0])
+    certain = [found[0] for found in pairs.values() if len(found) == 1]
+    usual = median_low([int(pair["file"]) for pair in certain] or [0])
+    # Numbers that someone typed, as in kim_3_2026_hw and kim_4_2026_hw, are not ids.
+    uploads = {(pair.string[: pair.start()], pair["file"], pair["id"]) for pair in certain}
+    if len({upload[:2] for upload in uploads}) < len(uploads):
+        return {}
+
+    def oddness(pair: re.Match[str]) -> tuple[bool, float]:
+        # A group's number is short, and the file ids of one assignment are close together.
+        return len(pair["id"]) < 3, abs(math.log(int(pair["file"]) / usual)) if usual else 0
+
     owners = {}
     for file, found in pairs.items():
         if anonymous := _CANVAS_ANONYMOUS.match(file):
             owners[file] = Student(anonymous["id"], anonymous["id"], bool(anonymous["late"]))
         elif found:
-            pair = min(found, key=lambda each: abs(len(each["file"]) - usual) > 1)
+            pair = min(found, key=oddness)
             owners[file] = _canvas_student(file[: pair.start()], pair["id"])
         elif text := _CANVAS_TEXT.fullmatch(file):
             owners[file] = _canvas_student(text["name"], text["id"])

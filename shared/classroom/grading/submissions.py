@@ -43,6 +43,8 @@ class Submission:
     notes: list[str] = field(default_factory=list)
     other_files: list[str] = field(default_factory=list)
     """What is not a notebook, or came with the course."""
+    worked: set[str] = field(default_factory=set)
+    """Those of `handed_in` whose notebook has been changed."""
 
 
 @cache
@@ -79,6 +81,7 @@ def _add_notebook(submission: Submission, entry: Entry) -> None:
             candidate = Candidate(name, problem=f"{name} {problem}")
             submission.candidates.setdefault(lesson, []).append(candidate)
             submission.handed_in.add(lesson)
+            submission.worked.add(lesson)
         else:
             submission.notes.append(f"{name} {problem}")
         return
@@ -91,6 +94,8 @@ def _add_notebook(submission: Submission, entry: Entry) -> None:
         submission.candidates.setdefault(lesson, []).append(Candidate(name, notebook))
     if not (notebook.untouched and folder == "exercises"):
         submission.handed_in.update(notebook.main_lessons)
+    if not notebook.untouched:
+        submission.worked.update(notebook.main_lessons)
 
 
 def _lesson_in_name(name: str) -> str | None:

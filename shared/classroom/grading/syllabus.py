@@ -36,8 +36,9 @@ def parse_lessons(text: str | None) -> list[str]:
 
 
 def handed_in_lessons(submissions: Sequence[Submission], class_folder: Path) -> list[str]:
-    """The numbers of the lessons that at least one student handed in."""
-    handed_in = {lesson for each in submissions for lesson in each.handed_in}
+    """The numbers of the lessons that at least one student worked on, or else handed in."""
+    worked = {lesson for each in submissions for lesson in each.worked}
+    handed_in = worked or {lesson for each in submissions for lesson in each.handed_in}
     lessons = [lesson for lesson in _with_exercises() if lesson in handed_in]
     if not lessons:
         notes = [
@@ -47,3 +48,15 @@ def handed_in_lessons(submissions: Sequence[Submission], class_folder: Path) -> 
             "\n".join([f"No exercises were handed in under {class_folder}.", *notes])
         )
     return lessons
+
+
+def require_common_lessons(submissions: Sequence[Submission], lessons: Sequence[str]) -> None:
+    """One student who works ahead must not lower everyone's mark in the gradebook."""
+    working = [each for each in submissions if each.worked]
+    for lesson in lessons:
+        count = sum(lesson in each.worked for each in working)
+        if len(lessons) > 1 and count * 2 <= len(working):
+            raise CommandError(
+                f"Only {count} of {len(working)} students worked on lesson {lesson}. "
+                "Say which lessons count for the gradebook, with --lessons."
+            )
