@@ -45,9 +45,9 @@ def install() -> None:
     has_pip = find_spec("pip") is not None
     made_here = ENVIRONMENT / "course-folder"
     moved = made_here.exists() and made_here.read_bytes() != os.fsencode(ROOT)
-    if moved or not program("python"):
+    new_enough = ["-c", f"import sys; sys.exit(sys.version_info < {OLDEST_PYTHON})"]
+    if not program("python") or subprocess.run([program("python"), *new_enough]).returncode:
         venv.create(ENVIRONMENT, clear=True, symlinks=os.name != "nt")
-    made_here.write_bytes(os.fsencode(ROOT))
     python = program("python")
     if not program("uv"):
         if not has_pip and subprocess.run([python, "-m", "ensurepip"]).returncode:
@@ -55,7 +55,11 @@ def install() -> None:
         pip = [sys.executable if has_pip else python, "-m", "pip", "--python", python]
         subprocess.run([*pip, "install", "--quiet", "--no-user", "uv"], check=True)
     packages = ["install", "--quiet", "--python", python, "-r", "requirements.txt"]
+    if moved:
+        print("The folder has moved, so they are installed again.", flush=True)
+        packages.append("--reinstall")
     subprocess.run([program("uv"), "pip", *packages], cwd=ROOT, check=True)
+    made_here.write_bytes(os.fsencode(ROOT))
     INSTALLED.write_text(wanted_install(), encoding="utf-8")
 
 

@@ -66,6 +66,8 @@ def test_a_handout_installs_on_debians_python_and_then_runs_with_no_network(tmp_
     assert "4 of 4" in run(typed.replace("start", "progress"), **no_network)
     assert not (folder / "solutions").exists()
 
+    folder = folder.rename(tmp_path / "moved")
+    assert "has moved" in run(f"{typed} --copy-only")
     assert "extra is installed" in run(typed.replace("start", "install server"))
     assert (folder / "package/.venv/bin/langgraph").exists()
 

@@ -87,7 +87,7 @@ def old_copy(tmp_path):
         ("a b x c", "a c", "a x c", []),
         ("a x b c", "b c a", "b c a x", []),
         ("c a b", "a n b c2", "c2 a n b", []),
-        ("a a b c", "a2 b c", "a2 a b c", []),
+        ("a b a c", "a2 b c", "a2 b a c", []),
     ],
 )
 def test_merging(keeps_ids, mine, new, expected, held_back):
@@ -99,6 +99,29 @@ def test_merging(keeps_ids, mine, new, expected, held_back):
 
 def test_an_edited_cell_stays_when_the_course_drops_it():
     assert merged(cells(*"abc"), cells("a", "b!", "c"), cells(*"ac")) == ("a b! c", [2])
+
+
+def test_a_copy_of_a_cell_is_told_from_the_cell_without_ids():
+    mine = [cell(None, text) for text in "cabc"]
+    assert merged(cells(*"abc"), mine, cells("a", "b", "c2")) == ("c a b c2", [])
+
+
+def test_a_students_tags_stay():
+    mine, new = cells("a"), cells("a2")
+    mine[0]["metadata"]["tags"], new[0]["metadata"]["tags"] = ["mine"], ["demo"]
+    (kept,) = merge_cells(mine, new, digests({"cells": mine})).cells
+    assert (kept["source"], kept["metadata"]["tags"]) == ("a2", ["demo", "mine"])
+
+
+def test_an_old_notebook_that_is_saved_back_is_corrected_again(old_copy, capsys):
+    old = (old_copy / LESSON).read_bytes()
+    main(["update", str(old_copy)])
+    new = (old_copy / LESSON).read_bytes()
+    (old_copy / LESSON).write_bytes(old)
+    main(["start", str(old_copy), "--copy-only"])
+    assert "corrections for 1 of" in capsys.readouterr().out
+    main(["update", str(old_copy)])
+    assert (old_copy / LESSON).read_bytes() == new != old
 
 
 def test_line_endings_and_trailing_spaces_are_not_edits():
@@ -119,7 +142,7 @@ def test_no_work_is_lost_and_a_second_merge_changes_nothing(base, mine, new, kee
     kept = {each["source"]: each["outputs"] for each in once.cells}
     assert all(kept[each["source"]] == OUTPUT for each in mine if "!" in each["source"])
     assert len({each["id"] for each in once.cells}) == len(once.cells)
-    twice = merge_cells(once.cells, new, once.originals)
+    twice = merge_cells(once.cells, new, digests({"cells": base}), digests({"cells": new}))
     assert [each["source"] for each in twice.cells] == [each["source"] for each in once.cells]
 
 
@@ -167,7 +190,10 @@ def test_work_is_kept_backed_up_and_reported(old_copy, capsys):
         if pair[1]["id"] == mine["id"]
     )
     assert (kept["source"], kept["outputs"]) == (mine["source"], OUTPUT)
-    assert f"{LESSON}, cell {number}: you edited it" in printed and "docs/setup.md" in printed
+    assert (
+        f"{LESSON}, cell {number}: you seem to have edited it" in printed
+        and "docs/setup.md" in printed
+    )
     (backup,) = old_copy.glob(f".course/backups/*/{LESSON}")
     assert backup.read_bytes() == before[old_copy / LESSON]
     for name in ("docs/setup.md", ".env"):

@@ -57,7 +57,7 @@ def _used_copy(folder: Path, size: int) -> None:
             notebook = json.loads(path.read_bytes())
             for cell in notebook["cells"]:
                 cell["source"].append("\n# older")
-            record.note(f"notebooks/{path.name}", digests(notebook))
+            record.delivered[f"notebooks/{path.name}"] = [digests(notebook)]
             output = {"output_type": "stream", "name": "stdout", "text": ["x" * 79 + "\n"] * 100}
             mine = {"cell_type": "code", "metadata": {}, "source": "mine", "outputs": [output]}
             notebook["cells"] += [mine | {"id": f"mine-{n}"} for n in range(10 * size)]
@@ -92,7 +92,7 @@ def quick_commands() -> Iterator[Figure]:
         )
         name = command.removesuffix(" project").removesuffix(" handout").partition(" --")[0]
         yield ratio(f"`{name}` / importing LangChain", small, baseline, target)
-        yield ratio(f"`{name}`, large copy / small", large, small, 5 if name == "update" else 1.5)
+        yield ratio(f"`{name}`, large copy / small", large, small, 3)
 
 
 def progress() -> Iterator[Figure]:

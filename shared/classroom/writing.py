@@ -31,7 +31,10 @@ def new_folder(folder: Path, command: str) -> Iterator[None]:
     """Fill a new or empty folder. After a failure, it is empty."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise CommandError(f"{folder} is not an empty folder. Name a new one: {command}")
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CommandError(f"Cannot make {folder}: {error.strerror}. Name another.") from None
     try:
         yield
     except BaseException:

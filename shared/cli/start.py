@@ -34,6 +34,8 @@ def run(args: argparse.Namespace) -> int:
     print(f"Your copy of the course: {copy} ({len(made.added)} files added, none replaced)")
     if args.solutions is False and (copy / "solutions").exists():
         print("It already had a solutions folder, which was left there.")
+    if args.solutions and not (copy / "solutions").exists():
+        print("This is a handout, which has no solutions to add.")
     if made.behind:
         print(
             f"There are corrections for {len(made.behind)} of its files. To bring them in, and "

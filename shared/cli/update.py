@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from shared.classroom.copies.updating import HELD_BACK_PAGE, update_copy
+    from shared.classroom.copies.updating import update_copy
 
     copy = find_copy(args.folder)
     update = update_copy(copy)
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"The files as they were are in {update.backup}")
         print("For a notebook that is open now, choose File > Reload Notebook from Disk.")
     if update.held_back:
-        print(f"\nThese corrections were held back. Their text is in {copy / HELD_BACK_PAGE}")
+        print(f"\nThese corrections were held back. Their text is in {update.held_back_page}")
         print(*(f"  {sentence}" for sentence, _ in update.held_back), sep="\n")
     for failure in update.failures:
         print(visible(failure), file=sys.stderr)

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from shared.classroom.copies.material import Edition, as_bytes, course_files
-from shared.classroom.copies.originals import digests, open_record
+from shared.classroom.copies.finding import is_repository
+from shared.classroom.copies.material import Content, Edition, as_bytes, course_files
+from shared.classroom.copies.originals import CopyRecord, digests, open_record
+from shared.classroom.copies.updating import BACKUPS, UNREADABLE, corrected
 from shared.classroom.errors import CommandError
 from shared.classroom.writing import replace_file
 
@@ -30,7 +32,7 @@ def create_copy(copy: Path, **choices: Any) -> CreatedCopy:
                     replace_file(path, as_bytes(content))
                     record.note(name, current)
                     created.added.append(path)
-                elif record.is_behind(name, current):
+                elif not is_repository(copy) and _is_behind(copy, name, content, record):
                     created.behind.append(name)
             return created
     except OSError as error:
@@ -38,3 +40,16 @@ def create_copy(copy: Path, **choices: Any) -> CreatedCopy:
             f"Cannot write {error.filename or copy}: {error.strerror}. "
             "Name a folder that you can write to: course start DIR"
         ) from None
+
+
+def _is_behind(copy: Path, name: str, new: Content, record: CopyRecord) -> bool:
+    current = digests(new)
+    if record.delivered.get(name) == [current] and not (copy / BACKUPS).exists():
+        return False  # No older version has ever been here, so the file need not be read.
+    try:
+        content, held_back = corrected(name, (copy / name).read_bytes(), new, record)
+    except (OSError, *UNREADABLE):
+        return False
+    if content is None and not held_back:
+        record.note(name, current)
+    return content is not None or bool(held_back)

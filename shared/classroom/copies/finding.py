@@ -3,24 +3,34 @@
 from pathlib import Path
 
 from shared.classroom.errors import CommandError
+from shared.core.paths import course_root
 
 DEFAULT_NAME = "my-course"
+HANDOUT_PACKAGE = "package"
 FIRST_LESSON = "notebooks/00_start_here.ipynb"
 EXERCISES = Path("notebooks", "exercises")
+
+
+def is_repository(folder: Path) -> bool:
+    return (folder / "shared" / "__init__.py").is_file()
 
 
 def copy_around(start: Path) -> Path | None:
     """The copy that contains this folder."""
     for folder in (start, *start.parents):
-        is_repository = (folder / "shared").is_dir()
-        if (folder / FIRST_LESSON).is_file() and not is_repository:
+        if (folder / FIRST_LESSON).is_file() and not is_repository(folder):
             return folder
     return None
 
 
 def default_copy() -> Path:
     """The copy that contains the current folder, or else `my-course`, which may not exist yet."""
-    return copy_around(Path.cwd()) or Path.cwd() / DEFAULT_NAME
+    here, root = Path.cwd(), course_root()
+    # A student who is in the wrong folder must not get a second, blank copy.
+    known = [here / DEFAULT_NAME]
+    known += [root / DEFAULT_NAME] * here.is_relative_to(root)
+    known += [root.parent] * (root.name == HANDOUT_PACKAGE)
+    return copy_around(here) or next(filter(has_exercises, known), known[0])
 
 
 def notebooks_folder(given: Path | None) -> Path:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shared.classroom.copies.creating import create_copy
+from shared.classroom.copies.finding import HANDOUT_PACKAGE
 from shared.classroom.writing import new_folder
 from shared.core.paths import PACKAGE, course_root
 
-PACKAGE_FOLDER = "package"
 README = """\
 # LangChain tools course
 
@@ -36,8 +36,8 @@ def create_handout(folder: Path) -> None:
     with new_folder(folder, "course handout DIR"):
         create_copy(folder, solutions=False)
         for source, name in _package_files():
-            (folder / PACKAGE_FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, folder / PACKAGE_FOLDER / name)
+            (folder / HANDOUT_PACKAGE / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / HANDOUT_PACKAGE / name)
         (folder / "README.md").write_text(README, encoding="utf-8")
 
 

@@ -23,16 +23,21 @@ class HeldBack:
 @dataclass
 class Merged:
     cells: list[Json] = field(default_factory=list)
-    originals: Digests = field(default_factory=dict)
-    """To compare with next time. A cell that was held back keeps its old digest."""
     held_back: list[HeldBack] = field(default_factory=list)
 
 
 def merge_cells(mine: Sequence[Json], new: Sequence[Json], *history: Digests) -> Merged:
-    """`history` has the originals of this notebook, and then any that the course had earlier."""
-    base, latest = history[0], {cell["id"]: cell for cell in new}
+    """`history` has the versions that this notebook may have come from, the newest last."""
+    held_now = set(map(cell_digest, mine))
+    ids_now = {str(cell.get("id")) for cell in mine}
+
+    def likeness(version: Digests) -> tuple[int, int]:
+        absent = [n for n, each in version.items() if each not in held_now and n not in ids_now]
+        return len(held_now.intersection(version.values())), -len(absent)
+
+    base, latest = max(reversed(history), key=likeness), {cell["id"]: cell for cell in new}
     current = {name: cell_digest(cell) for name, cell in latest.items()}
-    versions = [*history, current]
+    versions = [base, *history, current]
     names = _identify(mine, latest, versions)
     present = {name: cell for name, cell in zip(names, mine, strict=True) if name}
     edited = {
@@ -55,10 +60,11 @@ def merge_cells(mine: Sequence[Json], new: Sequence[Json], *history: Digests) ->
     for name in _order(list(present), [each for each in latest if each not in deleted], base):
         cell = present.get(name, {})
         if cell and (name in edited or cell_digest(cell) == current[name]):
-            metadata = cell.get("metadata", {}) | latest[name]["metadata"]
-            merged.cells.append(cell | {"id": name, "metadata": metadata})
+            kept = cell
         else:
-            merged.cells.append(latest[name])
+            kept = latest[name]
+        metadata = _metadata(cell.get("metadata", {}), latest[name]["metadata"])
+        merged.cells.append(kept | {"id": name, "metadata": metadata})
         merged.cells += followers[name]
     _give_ids(merged.cells, taken=base.keys() - present.keys())
 
@@ -67,8 +73,12 @@ def merge_cells(mine: Sequence[Json], new: Sequence[Json], *history: Digests) ->
     merged.held_back = [HeldBack(numbers.get(name), latest[name]) for name in held]
     dropped = [name for name in present if name in edited and name not in latest]
     merged.held_back += [HeldBack(numbers[name], None) for name in dropped]
-    merged.originals = current | {name: base.get(name, "") for name in held}
     return merged
+
+
+def _metadata(mine: Json, new: Json) -> Json:
+    tags = list(dict.fromkeys([*new.get("tags", []), *mine.get("tags", [])]))
+    return mine | new | ({"tags": tags} if tags else {})
 
 
 def _identify(
@@ -88,6 +98,12 @@ def _identify(
         claim(index, [cell.get("id")])
     has_ids = any(names)
     # An editor may have stripped the ids, or made new ones.
+    # Runs of cells are matched first, so that a cell is told from a copy of it elsewhere.
+    base = list(versions[0])
+    runs = SequenceMatcher(None, [*map(cell_digest, mine)], [*versions[0].values()], autojunk=False)
+    for at, original, size in runs.get_matching_blocks():
+        for offset in range(size):
+            claim(at + offset, [base[original + offset]])
     by_digest = defaultdict(list)
     for version in versions:
         for name, digest in version.items():
@@ -96,7 +112,6 @@ def _identify(
         claim(index, by_digest.get(cell_digest(cell), ()))
 
     # What is left was edited or added. A wrong match here costs nothing, since both kinds stay.
-    base = [] if has_ids else list(versions[0])
     for position, name in enumerate(base):
         if name in free and name in latest:
             start = next((names.index(n) for n in reversed(base[:position]) if n in names), -1)
@@ -105,7 +120,7 @@ def _identify(
             gap = [i for i in range(start + 1, end) if mine[i]["cell_type"] == kind]
             scores = {i: _similarity(mine[i], latest[name]) for i in gap}
             best = max(gap, key=scores.__getitem__, default=None)
-            if best is not None and (len(gap) == 1 or scores[best] >= _SIMILAR):
+            if best is not None and (scores[best] >= _SIMILAR or (len(gap) == 1 and not has_ids)):
                 claim(best, [name])
     return names
 

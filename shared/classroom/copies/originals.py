@@ -25,19 +25,19 @@ Digests = dict[str, str]
 @dataclass
 class CopyRecord:
     edition: Edition
-    originals: dict[str, Digests] = field(default_factory=dict)
-    """By file, what the student started from."""
-    offered: dict[str, str] = field(default_factory=dict)
-    """By file, the newest version that was brought in, even if parts of it were held back."""
+    delivered: dict[str, list[Digests]] = field(default_factory=dict)
+    """By file, each version that was brought in, even if parts were held back. Newest last."""
 
-    def originals_of(self, name: str) -> Digests:
-        return self.originals.get(name) or first_release().get(name, {})
+    def history(self, name: str) -> list[Digests]:
+        """Every version that the file may have come from. An old one can be saved back."""
+        return [first_release().get(name, {}), *self.delivered.get(name, [])]
 
-    def is_behind(self, name: str, current: Digests) -> bool:
-        return self.offered.get(name, _version(self.originals_of(name))) != _version(current)
+    def was_offered(self, name: str, current: Digests) -> bool:
+        return list(self.history(name)[-1].items()) == list(current.items())
 
-    def note(self, name: str, current: Digests, originals: Digests | None = None) -> None:
-        self.offered[name], self.originals[name] = _version(current), originals or current
+    def note(self, name: str, current: Digests) -> None:
+        earlier = [each for each in self.delivered.get(name, []) if each != current]
+        self.delivered[name] = [*earlier, current]
 
 
 @cache
@@ -65,10 +65,6 @@ def _text_digest(text: bytes) -> str:
     return hashlib.sha256(lines).hexdigest()[:12]
 
 
-def _version(current: Digests) -> str:
-    return _text_digest(json.dumps(current).encode())
-
-
 @contextmanager
 def open_record(copy: Path) -> Iterator[CopyRecord]:
     """Only one command at a time has the record. It is saved even after an error."""
@@ -94,8 +90,9 @@ def _read_record(path: Path, copy: Path) -> CopyRecord:
         saved = json.loads(path.read_bytes())
         if saved["format"] > FORMAT:
             raise CommandError(f"{copy} was made by a newer release. Install that release.")
-        return CopyRecord(Edition(**saved["edition"]), saved["originals"], saved["offered"])
+        return CopyRecord(Edition(**saved["edition"]), dict(saved["delivered"]))
     except (ValueError, KeyError, TypeError):
         raise CommandError(
-            f"{path} is damaged. Delete it and try again. It holds none of your work."
+            f"{path} is damaged. Delete it and try again. It holds none of your work, but "
+            "without it `course update` takes more cells for edited, and holds them back."
         ) from None
