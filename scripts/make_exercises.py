@@ -10,15 +10,14 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from shared.classroom.grading.notebooks import fingerprint
+from shared.classroom.copies.material import fingerprint
 from shared.classroom.kernel import read
 from shared.core.paths import course_root, numbered_notebooks
+from shared.translation.documents import link_targets, map_links
 
 ROOT = course_root()
 SOLUTIONS = "solutions"
 EXERCISES = "notebooks/exercises"
-# Code is matched first so that it is left alone: tools[name](args) looks like a link.
-_CODE_OR_LINK = re.compile(r"(`+).*?\1|(?<=\]\()(?P<target>[^)\s#:]+)(?=[)#\s])", re.DOTALL)
 
 
 class GenerationError(Exception):
@@ -26,14 +25,12 @@ class GenerationError(Exception):
 
 
 def links(markdown: str) -> list[str]:
-    """The relative link targets in a Markdown cell."""
-    return [found["target"] for found in _CODE_OR_LINK.finditer(markdown) if found["target"]]
+    """The files that a text's relative links lead to."""
+    return [path for target in link_targets(markdown) if (path := target.partition("#")[0])]
 
 
-def _move_link(found: re.Match[str]) -> str:
-    if not (target := found["target"]):
-        return found[0]
-    if re.fullmatch(r"\d\d_\w+\.ipynb", target):
+def _move_link(target: str) -> str:
+    if re.match(r"\d\d_\w+\.ipynb|#", target):
         return target  # That exercise notebook is in the same folder too.
     from_root = posixpath.normpath(f"{SOLUTIONS}/{target}")
     if from_root.split("/")[0] == SOLUTIONS:
@@ -41,10 +38,6 @@ def _move_link(found: re.Match[str]) -> str:
             f"the link to {target} leads into solutions/, which a student may not have"
         )
     return posixpath.relpath(f"/{from_root}", f"/{EXERCISES}")
-
-
-def _fingerprint(notebook: NotebookNode) -> str:
-    return fingerprint((cell.cell_type, cell.source) for cell in notebook.cells)
 
 
 def generate(solution: NotebookNode) -> NotebookNode:
@@ -56,8 +49,8 @@ def generate(solution: NotebookNode) -> NotebookNode:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
         else:
-            cell.source = _CODE_OR_LINK.sub(_move_link, cell.source)
-    notebook.metadata.setdefault("course", {})["generated"] = _fingerprint(notebook)
+            cell.source = map_links(cell.source, _move_link)
+    notebook.metadata.setdefault("course", {})["generated"] = fingerprint(notebook)
     return notebook
 
 
@@ -65,7 +58,7 @@ def was_edited(path: Path) -> bool:
     """Whether the cells differ from those that this script last wrote there."""
     try:
         notebook = read(path)
-        return bool(notebook.metadata.get("course", {}).get("generated") != _fingerprint(notebook))
+        return bool(notebook.metadata.get("course", {}).get("generated") != fingerprint(notebook))
     except Exception:  # A file that cannot be read may hold work, so it must not be replaced.
         return True
 

@@ -48,7 +48,7 @@ def test_a_demo_has_a_title_a_vote_captions_and_its_widget(tmp_path):
         assert [demo.cells[index].id for index in code] == wanted
         assert sum(cell.source.startswith("### ") for cell in demo.cells) == len(code)
         assert demo.cells[0].source.startswith(f"# Demo {path.name[:2]}. ")
-        assert sum(cell.source.startswith("**Vote:** ") for cell in demo.cells) == 1
+        assert sum(cell.source.startswith("**Vote first:** ") for cell in demo.cells) == 1
         assert all(cell.metadata.slideshow.slide_type for cell in demo.cells)
 
 

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from shared.classroom.copies.finding import FIRST_LESSON
 from shared.classroom.writing import replace_file
 from shared.core.paths import STATE_FOLDER
+from shared.translation.catalogs import ENGLISH, LOCALES, language_of
 
 FIRST_DEMO = "demos/demo_00_start_here.ipynb"
 # These are defaults, so whatever a user has chosen in JupyterLab's settings still wins.
@@ -97,7 +98,10 @@ def _show_running_server(copy: Path, page: str, *, open_browser: bool) -> None:
 
 def _serve(copy: Path, page: str, arguments: Sequence[str]) -> None:
     state = copy / STATE_FOLDER
-    replace_file(state / "labconfig/default_setting_overrides.json", json.dumps(_SETTINGS).encode())
+    settings = dict(_SETTINGS)
+    if (language := language_of(copy)) != ENGLISH:
+        settings["@jupyterlab/translation-extension:plugin"] = {"locale": LOCALES[language]}
+    replace_file(state / "labconfig/default_setting_overrides.json", json.dumps(settings).encode())
     os.environ.update(lab_environment())
     config_path = filter(None, [os.environ.get("JUPYTER_CONFIG_PATH"), str(state)])
     os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(config_path)

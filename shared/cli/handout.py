@@ -2,18 +2,20 @@
 
 import argparse
 
-from shared.cli.options import user_path
+from shared.cli.options import add_language_option, user_path
+from shared.translation.catalogs import ENGLISH
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=user_path, metavar="DIR", help="a new or empty folder")
+    add_language_option(parser, ENGLISH)
 
 
 def run(args: argparse.Namespace) -> int:
     from shared.classroom.copies.handout import create_handout
 
     folder = args.folder.resolve()
-    create_handout(folder)
+    create_handout(folder, args.lang)
     print(
         f"The handout: {folder}\nShare the whole folder. Its README.md tells students how to start."
     )

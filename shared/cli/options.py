@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from shared.classroom.copies.finding import DEFAULT_NAME
+from shared.translation.catalogs import LOCALES
 
 
 def user_path(text: str) -> Path:
@@ -30,6 +31,16 @@ def add_copy_argument(parser: argparse.ArgumentParser) -> None:
         type=user_path,
         metavar="DIR",
         help=f"your copy of the course (default: the copy you are in, or else {DEFAULT_NAME})",
+    )
+
+
+def add_language_option(parser: argparse.ArgumentParser, default: str | None) -> None:
+    parser.add_argument(
+        "--lang",
+        type=lambda text: text.lower().replace("_", "-").removesuffix("-cn"),
+        choices=list(LOCALES),
+        default=default,
+        help="English, or Simplified Chinese (简体中文); the copy remembers this",
     )
 
 

@@ -5,6 +5,8 @@ import sys
 
 from shared.classroom.copies.finding import EXERCISES, find_copy
 from shared.cli.options import add_copy_argument, add_grading_options
+from shared.translation.catalogs import language_of
+from shared.translation.messages import printer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,11 +21,12 @@ def run(args: argparse.Namespace) -> int:
     from shared.classroom.grading.platforms import Student
 
     lessons = syllabus.load_syllabus(syllabus.parse_lessons(args.lessons))
-    print(f"Running the saved notebooks in {folder}\n", flush=True)
+    language = language_of(folder)
+    printer(language)(f"Running the saved notebooks in {folder}\n")
     submission = submissions.read_submission(Student(""), archives.list_folder(folder))
     submission.worked.clear()  # A student's other lessons need no remark.
     options = {"timeout": args.timeout, "jobs": args.jobs, "fresh": args.fresh}
     show_bar = sys.stderr.isatty()
     (grades,) = engine.grade_submissions([submission], lessons, show_bar=show_bar, **options)
-    print(reports.progress_report(grades, lessons))
+    print(reports.progress_report(grades, lessons, language))
     return 0

@@ -3,6 +3,8 @@
 import argparse
 
 from shared.classroom.copies.finding import DEFAULT_NAME, default_copy
+from shared.cli.options import add_language_option
+from shared.translation.messages import printer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="add solutions/ or leave it out; the copy remembers this",
     )
+    add_language_option(parser, None)
     parser.add_argument("--demos", action="store_true", help="add demos/, and open the first")
     parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
 
@@ -29,19 +32,20 @@ def run(args: argparse.Namespace) -> int:
 
     folder, lab_arguments = split_lab_arguments(args.other_arguments)
     copy = (folder or default_copy()).expanduser().resolve()
-    choices = {"solutions": args.solutions, "demos": args.demos or None}
+    choices = {"solutions": args.solutions, "demos": args.demos or None, "language": args.lang}
     made = create_copy(copy, **{name: each for name, each in choices.items() if each is not None})
-    print(f"Your copy of the course: {copy} ({len(made.added)} files added, none replaced)")
+    say = printer(made.edition.language)
+    say(f"Your copy of the course: {copy} ({len(made.added)} files added, none replaced)")
     if args.solutions is False and (copy / "solutions").exists():
-        print("It already had a solutions folder, which was left there.")
+        say("It already had a solutions folder, which was left there.")
     if args.solutions and not (copy / "solutions").exists():
-        print("This is a handout, which has no solutions to add.")
+        say("This is a handout, which has no solutions to add.")
     if made.behind:
-        print(
+        say(
             f"There are corrections for {len(made.behind)} of its files. To bring them in, and "
             "keep your work, type `course update` in JupyterLab's terminal."
         )
     if not args.copy_only:
-        print("`course progress`, typed in JupyterLab's terminal, shows what is next.", flush=True)
+        say("`course progress`, typed in JupyterLab's terminal, shows what is next.")
         run_lab(copy, lab_arguments, demos=args.demos)
     return 0

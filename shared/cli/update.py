@@ -5,7 +5,8 @@ import sys
 
 from shared.classroom.copies.finding import find_copy
 from shared.cli.options import add_copy_argument
-from shared.core.text import visible
+from shared.translation.catalogs import language_of
+from shared.translation.messages import printer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,16 +19,18 @@ def run(args: argparse.Namespace) -> int:
 
     copy = find_copy(args.folder)
     update = update_copy(copy)
+    say = printer(language_of(copy))
     if update.added or update.changed:
-        print(f"{copy}: {len(update.changed)} files corrected, {len(update.added)} added.")
+        say(f"{copy}: {len(update.changed)} files corrected, {len(update.added)} added.")
     else:
-        print(f"{copy}: nothing was changed.")
+        say(f"{copy}: nothing was changed.")
     if update.changed:
-        print(f"The files as they were are in {update.backup}")
-        print("For a notebook that is open now, choose File > Reload Notebook from Disk.")
+        say(f"The files as they were are in {update.backup}")
+        say("For a notebook that is open now, choose File > Reload Notebook from Disk.")
     if update.held_back:
-        print(f"\nThese corrections were held back. Their text is in {update.held_back_page}")
-        print(*(f"  {sentence}" for sentence, _ in update.held_back), sep="\n")
+        say(f"\nThese corrections were held back. Their text is in {update.held_back_page}")
+    for sentence, _ in update.held_back:
+        say(sentence)
     for failure in update.failures:
-        print(visible(failure), file=sys.stderr)
+        say(failure, sys.stderr)
     return int(bool(update.failures))

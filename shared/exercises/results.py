@@ -1,6 +1,7 @@
 """What `check` and `hint` return, and how it is shown."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from textwrap import indent
 from typing import Any
 
@@ -9,6 +10,13 @@ from IPython.core.getipython import get_ipython
 from shared.core.text import visible
 from shared.display.view import Row, Tone, View, heading, panel, pre, publish, rows_view
 from shared.exercises.criteria import Criterion
+from shared.translation.catalogs import language_of
+from shared.translation.messages import Messages, messages_for
+
+
+def _reader(exercise_id: str) -> Messages:
+    """The messages in the language of the copy that this notebook is in."""
+    return messages_for(language_of(Path()), exercise_id[:2])
 
 
 def _running_cell() -> int | None:
@@ -54,22 +62,25 @@ class Result(_Shown):
     @property
     def feedback(self) -> str:
         """The text of the criteria that were missed."""
-        return "\n".join(each.as_text() for each in self.criteria if not each.met)
+        say = _reader(self.exercise_id)
+        return "\n".join(each.as_text(say) for each in self.criteria if not each.met)
 
     def view(self) -> View:
-        title = f"{self.exercise_id} {self.title}: {'solved' if self.passed else 'not yet'}"
+        say = _reader(self.exercise_id)
+        verdict = say("solved" if self.passed else "not yet")
+        title = f"{self.exercise_id} {say(self.title)}: {verdict}"
         tone: Tone = "good" if self.passed else "warning"
-        html = [panel(heading(title), tone), *map(_html, self.criteria)]
-        text = [title, *(indent(each.as_text(), "  ") for each in self.criteria)]
+        html = [panel(heading(title), tone), *(_html(each, say) for each in self.criteria)]
+        text = [title, *(indent(each.as_text(say), "  ") for each in self.criteria)]
         if not self.passed:
-            text.append(f'For a nudge, run hint("{self.exercise_id}").')
+            text.append(say(f'For a nudge, run hint("{self.exercise_id}").'))
             html.append(panel(pre(text[-1])))
         return View("\n".join(html), visible("\n".join(text)))
 
 
-def _html(criterion: Criterion) -> str:
-    details = "" if criterion.met else pre(criterion.details_text(), fold=False)
-    content = heading(criterion.mark, criterion.text) + details
+def _html(criterion: Criterion, say: Messages) -> str:
+    details = "" if criterion.met else pre(criterion.details_text(say), fold=False)
+    content = heading(say(criterion.mark), say(criterion.text)) + details
     return panel(content, "good" if criterion.met else "error", "margin-left:16px")
 
 
@@ -82,4 +93,5 @@ class Hint(_Shown):
     def view(self) -> View:
         more = f'for more, run hint("{self.exercise_id}", 2)' if self.level == 1 else ""
         label = f"Hint {self.level} for {self.exercise_id}"
-        return rows_view([Row(label, self.advice, more, "user")])
+        say = _reader(self.exercise_id)
+        return rows_view([Row(say(label), say(self.advice), say(more), "user")])

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import indent
 from typing import Any, NamedTuple
+from unicodedata import east_asian_width
+
+from shared.translation.messages import Messages
 
 _LABEL_WIDTH = 10
 
@@ -21,14 +24,19 @@ class Criterion:
     def mark(self) -> str:
         return "met" if self.met else "not met"
 
-    def details_text(self) -> str:
-        return "\n".join(
-            f"{label + ':':<{_LABEL_WIDTH}}{indent(text, ' ' * _LABEL_WIDTH).lstrip()}"
-            for label, text in self.details
-        )
+    def details_text(self, say: Messages) -> str:
+        lines = []
+        for label, text in self.details:
+            shown = say(text, may_quote=label in ("Input", "Happened"))
+            name = f"{say(label)}:"
+            # A Chinese character takes two columns.
+            width = _LABEL_WIDTH - sum(east_asian_width(each) == "W" for each in name)
+            lines.append(f"{name:<{width}}{indent(shown, ' ' * _LABEL_WIDTH).lstrip()}")
+        return "\n".join(lines)
 
-    def as_text(self) -> str:
-        return f"[{self.mark}] {self.text}\n{indent(self.details_text(), '    ')}".rstrip()
+    def as_text(self, say: Messages) -> str:
+        details = indent(self.details_text(say), "    ")
+        return f"[{say(self.mark)}] {say(self.text)}\n{details}".rstrip()
 
 
 class Verdict(NamedTuple):

@@ -3,18 +3,19 @@
 from string import ascii_uppercase
 
 from shared.core.schema import Json
+from shared.translation.documents import Translate
 
 
-def demo_of(lesson: Json) -> Json:
+def demo_of(lesson: Json, say: Translate) -> Json:
     title = "".join(lesson["cells"][0]["source"]).partition("\n")[0].removeprefix("# ")
-    cells = [_text("demo-title", f"# Demo {title}", "slide")]
+    cells = [_text("demo-title", "# " + say(f"Demo {title}"), "slide")]
     for cell in lesson["cells"]:
         if "demo" in cell["metadata"].get("tags", []):
-            cells += _slides(cell)
+            cells += _slides(cell, say)
     return lesson | {"cells": cells}
 
 
-def _slides(cell: Json) -> list[Json]:
+def _slides(cell: Json, say: Translate) -> list[Json]:
     notes, name = cell["metadata"]["demo"], cell["id"]
     caption = _text(f"{name}-caption", f"### {notes['caption']}", "slide")
     # The notes are left out of the metadata, since their text is now in the cells around it.
@@ -23,9 +24,10 @@ def _slides(cell: Json) -> list[Json]:
     if "vote" not in notes:
         return [caption, code]
     options = (f"**{ascii_uppercase[n]}.** {text}" for n, text in enumerate(notes["options"]))
-    vote = "\n\n".join([f"**Vote:** {notes['vote']}", "<br>\n".join(options)])
+    vote = "\n\n".join([f"**{say('Vote first:')}** {notes['vote']}", "<br>\n".join(options)])
     # It is folded, because outside a slideshow the room sees the next cell too.
-    answer = f"<details>\n<summary>Show the answer</summary>\n\n{notes['answer']}\n\n</details>"
+    summary = f"<summary>{say('Show the answer')}</summary>"
+    answer = f"<details>\n{summary}\n\n{notes['answer']}\n\n</details>"
     return [
         caption,
         _text(f"{name}-vote", vote, "-"),

@@ -9,6 +9,8 @@ from shared.classroom.copies.creating import create_copy
 from shared.classroom.copies.finding import HANDOUT_PACKAGE
 from shared.classroom.writing import new_folder
 from shared.core.paths import PACKAGE, course_root
+from shared.translation.catalogs import ENGLISH
+from shared.translation.messages import messages_for
 
 README = """\
 # LangChain tools course
@@ -32,13 +34,13 @@ If you are given a newer handout, keep this folder, because it holds your work. 
 """
 
 
-def create_handout(folder: Path) -> None:
+def create_handout(folder: Path, language: str = ENGLISH) -> None:
     with new_folder(folder, "course handout DIR"):
-        create_copy(folder, solutions=False)
+        create_copy(folder, solutions=False, language=language)
         for source, name in _package_files():
             (folder / HANDOUT_PACKAGE / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, folder / HANDOUT_PACKAGE / name)
-        (folder / "README.md").write_text(README, encoding="utf-8")
+        (folder / "README.md").write_text(messages_for(language)(README), encoding="utf-8")
 
 
 def _package_files() -> Iterator[tuple[Path, Path]]:
@@ -51,5 +53,5 @@ def _package_files() -> Iterator[tuple[Path, Path]]:
         base = PACKAGE.parent if in_package else root
         for source in base.glob(pattern):
             name = source.relative_to(base)
-            if name.parts[0] != "solutions" and "_course" not in name.parts:
+            if {"solutions", "_course"}.isdisjoint(name.parts):
                 yield source, name

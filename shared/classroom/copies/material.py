@@ -1,5 +1,6 @@
 """The files that belong in a copy of the course, as this release has them."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from shared.classroom.copies.demos import demo_of
 from shared.classroom.copies.finding import EXERCISES
 from shared.core.paths import course_root, numbered_notebooks
 from shared.core.schema import Json
+from shared.translation.catalogs import ENGLISH, LOCALES
+from shared.translation.documents import block_translator, map_blocks, map_notebook
+from shared.translation.messages import messages_for
 
 MAINTAINERS_PAGES = ("architecture", "benchmark", "writing-exercises", "writing-lessons")
 
@@ -22,22 +26,53 @@ class Edition:
 
     solutions: bool = True
     demos: bool = False
+    language: str = ENGLISH
 
 
-def course_files(edition: Edition) -> Iterator[tuple[str, Content]]:
-    """The relative path and the content of each file."""
-    root = course_root()
+def course_files(edition: Edition, *, outputs: bool = False) -> Iterator[tuple[str, Content]]:
+    """The relative path and the content of each file. `outputs` keeps those of the lessons."""
+    root, language = course_root(), edition.language
     for path in numbered_notebooks(root / "notebooks"):
-        lesson = _without_outputs(json.loads(path.read_bytes()))
-        yield f"notebooks/{path.name}", lesson
+        name, lesson = _notebook(path, language)
+        yield name, lesson if outputs else _without_outputs(lesson)
         if edition.demos:
-            yield f"demos/demo_{path.name}", demo_of(lesson)
+            yield f"demos/demo_{path.name}", demo_of(lesson, messages_for(language))
     for folder in [EXERCISES, Path("solutions")] if edition.solutions else [EXERCISES]:
-        for path in numbered_notebooks(root / folder):
-            yield path.relative_to(root).as_posix(), json.loads(path.read_bytes())
-    pages = [page for page in root.glob("docs/*.md") if page.stem not in MAINTAINERS_PAGES]
-    for path in sorted([*pages, *root.glob("docs/images/*.png"), root / ".env.example"]):
+        yield from (_notebook(path, language) for path in numbered_notebooks(root / folder))
+    for path in student_pages():
+        name, text = f"docs/{path.name}", path.read_text(encoding="utf-8")
+        if language != ENGLISH:
+            text = map_blocks(text, block_translator(language, name))
+        yield name, text.encode()
+    for path in [*sorted(root.glob("docs/images/*.png")), root / ".env.example"]:
         yield path.relative_to(root).as_posix(), path.read_bytes()
+
+
+def student_pages() -> list[Path]:
+    return sorted(p for p in course_root().glob("docs/*.md") if p.stem not in MAINTAINERS_PAGES)
+
+
+def _notebook(path: Path, language: str) -> tuple[str, Json]:
+    name, notebook = path.relative_to(course_root()).as_posix(), json.loads(path.read_bytes())
+    if language != ENGLISH:
+        notebook = map_notebook(notebook, block_translator(language, name))
+        ours = notebook["metadata"].setdefault("course", {})
+        ours["language"] = language
+        if "generated" in ours:
+            ours["generated"] = fingerprint(notebook)
+    return name, notebook
+
+
+def language_in(notebook: Json) -> str:
+    language = str(notebook.get("metadata", {}).get("course", {}).get("language"))
+    return language if language in LOCALES else ENGLISH
+
+
+def fingerprint(notebook: Json) -> str:
+    """Hash each cell's type and text. Running and saving a notebook does not change the hash."""
+    cells = [(cell["cell_type"], "".join(cell["source"])) for cell in notebook["cells"]]
+    not_empty = [(kind, source) for kind, source in cells if source.strip()]
+    return hashlib.sha256(json.dumps(not_empty).encode()).hexdigest()[:16]
 
 
 def as_bytes(content: Content) -> bytes:

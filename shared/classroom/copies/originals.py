@@ -3,13 +3,13 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from shared.classroom.copies.finding import has_exercises
-from shared.classroom.copies.material import Content, Edition
+from shared.classroom.copies.finding import FIRST_LESSON, has_exercises
+from shared.classroom.copies.material import Content, Edition, language_in
 from shared.classroom.errors import CommandError
 from shared.classroom.writing import replace_file
 from shared.core.paths import STATE_FOLDER
@@ -85,7 +85,11 @@ def open_record(copy: Path) -> Iterator[CopyRecord]:
 def _read_record(path: Path, copy: Path) -> CopyRecord:
     if not path.exists():
         solutions = (copy / "solutions").is_dir() or not has_exercises(copy)
-        return CopyRecord(Edition(solutions, demos=(copy / "demos").is_dir()))
+        edition = Edition(solutions, demos=(copy / "demos").is_dir())
+        with suppress(OSError, ValueError, AttributeError):
+            lesson = json.loads((copy / FIRST_LESSON).read_bytes())
+            edition = replace(edition, language=language_in(lesson))
+        return CopyRecord(edition)
     try:
         saved = json.loads(path.read_bytes())
         if saved["format"] > FORMAT:

@@ -109,7 +109,7 @@ def _update_file(path: Path, name: str, new: Content, record: CopyRecord, update
 
 def _with_cells(mine: Json, cells: list[Json], new: Json) -> Json:
     # The course's own metadata says whether an exercise notebook is still untouched.
-    ours = {key: value for key, value in new["metadata"].items() if key == "course"}
+    ours = {"course": new["metadata"].get("course", {})}
     minor = max(mine.get("nbformat_minor", 0), new["nbformat_minor"])  # Cell ids came with 4.5.
     metadata = new["metadata"] | mine.get("metadata", {}) | ours
     return mine | {"cells": cells, "metadata": metadata, "nbformat_minor": minor}

@@ -11,6 +11,7 @@ from shared.classroom.grading.notebooks import Notebook, code_digest, read_code
 from shared.classroom.grading.platforms import Student
 from shared.classroom.grading.submissions import Candidate, Submission
 from shared.classroom.grading.syllabus import Syllabus
+from shared.translation.catalogs import ENGLISH
 
 Marks = dict[str, Mark]
 
@@ -22,6 +23,8 @@ class Grades:
     notes: list[str]
     has_notebook: bool = True
     """Whether any notebook for these lessons could be read."""
+    language: str = ENGLISH
+    """That of the student's notebooks."""
 
     @property
     def total(self) -> int:
@@ -84,7 +87,9 @@ def _collect_grades(
     submission: Submission, lessons: Syllabus, runs: dict[str, NotebookRun]
 ) -> Grades:
     found = [each for lesson in lessons for each in submission.candidates.get(lesson, [])]
-    grades = Grades(submission.student, {}, list(submission.notes), any(c.notebook for c in found))
+    languages = [each.notebook.language for each in found if each.notebook]
+    language = max(languages, key=languages.count, default=ENGLISH)
+    grades = Grades(submission.student, {}, list(submission.notes), bool(languages), language)
     for lesson, ids in lessons.items():
         marks = {each: _marks(each, list(ids), runs) for each in _attempts(submission, lesson)}
         scores = {each: sum(mark.solved for mark in marks[each].values()) for each in marks}

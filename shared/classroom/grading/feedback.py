@@ -9,6 +9,7 @@ from textwrap import indent
 from shared.classroom.grading.engine import Grades
 from shared.classroom.grading.syllabus import Syllabus
 from shared.core.text import visible
+from shared.translation.messages import messages_for
 
 FOLDER_ENDING = "-feedback"
 
@@ -42,13 +43,15 @@ def _file_name(grades: Grades) -> str:
 
 
 def _lines(grades: Grades, lessons: Syllabus) -> Iterator[str]:
+    say = messages_for(grades.language)
     yield grades.student.name
-    yield f"Solved {grades.total} of {len(grades.marks)}."
-    for exercises in lessons.values():
+    yield say(f"Solved {grades.total} of {len(grades.marks)}.")
+    for lesson, exercises in lessons.items():
+        say = messages_for(grades.language, lesson)
         for exercise_id, title in exercises.items():
             mark = grades.marks[exercise_id]
-            yield f"\n{exercise_id} {title}: {'solved' if mark.solved else 'not yet'}"
+            yield f"\n{exercise_id} {say(title)}: {say('solved' if mark.solved else 'not yet')}"
             if mark.status in ("problem", "not started"):
-                yield f"  {mark.reason or 'the notebook is untouched'}"
-            yield from (indent(miss.as_text(), "  ") for miss in mark.misses)
-    yield from (f"\nNote: {note}" for note in grades.notes)
+                yield "  " + say(mark.reason or "the notebook is untouched", may_quote=True)
+            yield from (indent(miss.as_text(say), "  ") for miss in mark.misses)
+    yield from ("\n" + say(f"Note: {note}") for note in grades.notes)

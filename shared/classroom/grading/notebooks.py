@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from shared.classroom.copies.material import fingerprint, language_in
 from shared.classroom.copies.originals import cell_digest, first_release
 from shared.core.paths import course_root
 from shared.core.schema import Json
@@ -47,12 +48,7 @@ class Notebook:
     untouched: bool
     """Whether the cells are still the same as when the notebook was generated."""
     has_solutions: bool
-
-
-def fingerprint(cells: Iterable[tuple[str, str]]) -> str:
-    """Hash each cell's type and text. Running and saving a notebook does not change the hash."""
-    not_empty = [(kind, source) for kind, source in cells if source.strip()]
-    return hashlib.sha256(json.dumps(not_empty).encode()).hexdigest()[:16]
+    language: str
 
 
 def code_digest(sources: Iterable[str]) -> str:
@@ -99,8 +95,9 @@ def _parse(path: Path, document: Json) -> Notebook:
         code_digest(sources.values()),
         lessons=tasks | checked,
         main_lessons=tasks or checked,
-        untouched=generated == fingerprint(cells),
+        untouched=generated == fingerprint(document),
         has_solutions="solution" in tags or any(len(held & p) * 2 > len(p) for p in published),
+        language=language_in(document),
     )
 
 
@@ -114,7 +111,8 @@ def _published(lesson: str) -> list[set[str]]:
 
     def current(folder: str) -> set[str]:
         paths = course_root().glob(f"{folder}/{lesson}_*.ipynb")
-        return {cell_digest(c) for path in paths for c in json.loads(path.read_bytes())["cells"]}
+        cells = [cell for path in paths for cell in json.loads(path.read_bytes())["cells"]]
+        return {cell_digest(cell) for cell in cells if cell["cell_type"] == "code"}
 
     def first(folder: str) -> set[str]:
         files = [v for name, v in first_release().items() if name.startswith(f"{folder}/{lesson}_")]

@@ -8,6 +8,8 @@ from shared.classroom.grading.marking import Mark
 from shared.classroom.grading.submissions import Submission, lesson_files
 from shared.classroom.grading.syllabus import Syllabus
 from shared.core.text import visible
+from shared.translation.catalogs import ENGLISH
+from shared.translation.messages import Messages, messages_for
 
 ELECTIVES = ("13",)
 PRODUCTION = ("11", *map(str, range(17, 25)))
@@ -31,7 +33,7 @@ def _student_remarks(grades: Grades, other_files: Sequence[str]) -> list[str]:
         for exercise_id, mark in grades.marks.items()
         if mark.status in ("problem", "not started")
     }
-    remarks = [*_group_by_reason(not_judged), *grades.notes]
+    remarks = [*_group_by_reason(not_judged, messages_for(ENGLISH)), *grades.notes]
     if other_files:
         more = f", and {len(other_files) - FILES_SHOWN} more" * (len(other_files) > FILES_SHOWN)
         remarks.append(f"not graded: {', '.join(other_files[:FILES_SHOWN])}{more}")
@@ -54,20 +56,22 @@ def _hardest_exercises(class_grades: Sequence[Grades], lessons: Syllabus) -> Ite
         yield f"  {each}  solved by {solved_by[each]} of {students}  {titles[each]}"
 
 
-def progress_report(grades: Grades, lessons: Syllabus) -> str:
+def progress_report(grades: Grades, lessons: Syllabus, language: str = ENGLISH) -> str:
     files = lesson_files()
     names = {lesson: Path(files.get(lesson, lesson)).stem for lesson in lessons}
     width = max(map(len, names.values()))
     lines: list[str] = []
     for lesson, ids in lessons.items():
         marks = {exercise_id: grades.marks[exercise_id] for exercise_id in ids}
-        lines += _lesson_progress(names[lesson].ljust(width), marks, lesson in ELECTIVES)
-    lines += [f"Note: {note}" for note in grades.notes]
-    lines += ["", f"Solved {grades.total} of {len(grades.marks)}."]
-    return _printable([*lines, *_next_step(grades.marks, lessons, names)])
+        say = messages_for(language, lesson)
+        lines += _lesson_progress(names[lesson].ljust(width), marks, lesson in ELECTIVES, say)
+    ending = [f"Note: {note}" for note in grades.notes]
+    ending += ["", f"Solved {grades.total} of {len(grades.marks)}."]
+    ending += _next_step(grades.marks, lessons, names, language)
+    return _printable([*lines, *map(messages_for(language), ending)])
 
 
-def _lesson_progress(name: str, marks: Marks, is_elective: bool) -> Iterator[str]:
+def _lesson_progress(name: str, marks: Marks, is_elective: bool, say: Messages) -> Iterator[str]:
     unsolved = {exercise_id: mark for exercise_id, mark in marks.items() if not mark.solved}
     untouched = all(mark.status == "not started" for mark in marks.values())
     labels = []
@@ -77,12 +81,15 @@ def _lesson_progress(name: str, marks: Marks, is_elective: bool) -> Iterator[str
         labels.append("done")
     if is_elective:
         labels.append("elective")
-    yield f"{name}  {len(marks) - len(unsolved)} of {len(marks)}  {', '.join(labels)}".rstrip()
+    count = say(f"{len(marks) - len(unsolved)} of {len(marks)}")
+    yield f"{name}  {count}  {', '.join(map(say, labels))}".rstrip()
     if not untouched:
-        yield from (f"    {line}" for line in _group_by_reason(unsolved))
+        yield from (f"    {line}" for line in _group_by_reason(unsolved, say))
 
 
-def _next_step(marks: Marks, lessons: Syllabus, names: dict[str, str]) -> Iterator[str]:
+def _next_step(
+    marks: Marks, lessons: Syllabus, names: dict[str, str], language: str
+) -> Iterator[str]:
     unsolved = [exercise_id for exercise_id, mark in marks.items() if not mark.solved]
     if not unsolved:
         yield "Nothing is left to do here."
@@ -94,7 +101,10 @@ def _next_step(marks: Marks, lessons: Syllabus, names: dict[str, str]) -> Iterat
         key=lambda each: (each[:2] not in started, each[:2] in ELECTIVES, each[:2] in PRODUCTION),
     )
     lesson, status = exercise_id[:2], marks[exercise_id].status
-    title, file = lessons[lesson][exercise_id], f"{names[lesson]}.ipynb"
+    title, file = (
+        messages_for(language, lesson)(lessons[lesson][exercise_id]),
+        f"{names[lesson]}.ipynb",
+    )
     yield f"Next: {exercise_id} {title}, in notebooks/exercises/{file}"
     if status == "not started":
         yield f"Its lesson is notebooks/{file}"
@@ -104,7 +114,7 @@ def _next_step(marks: Marks, lessons: Syllabus, names: dict[str, str]) -> Iterat
         yield "To get a fresh notebook, move yours out of that folder and run course start."
 
 
-def _group_by_reason(marks: Marks) -> Iterator[str]:
+def _group_by_reason(marks: Marks, say: Messages) -> Iterator[str]:
     """Give one line to all the exercises that have the same mark and reason."""
     grouped: dict[Mark, list[str]] = {}
     for exercise_id, mark in marks.items():
@@ -116,7 +126,7 @@ def _group_by_reason(marks: Marks) -> Iterator[str]:
             reason = "the notebook is untouched"
         else:
             reason = mark.reason
-        yield f"{', '.join(ids)}: {reason}"
+        yield f"{', '.join(ids)}: {say(reason)}"
 
 
 def _printable(lines: Iterable[str]) -> str:

@@ -1,0 +1,1 @@
+"""Building the course as a static site, in both languages."""

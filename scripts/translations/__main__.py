@@ -1,0 +1,73 @@
+"""Bring the PO files in step with the English: python -m scripts.translations [--check]
+
+It lists each text that is new, stale or badly translated, and fails if there is one.
+"""
+
+import argparse
+import io
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from babel.messages.catalog import Catalog
+from babel.messages.pofile import read_po, write_po
+
+from scripts.translations.extracting import Texts, sources
+from scripts.translations.proofing import faults
+from shared.translation.catalogs import ENGLISH, LOCALES, catalog_path
+
+# A fixed date, so that a file changes only when its text does.
+_DATE = datetime(2027, 1, 1, tzinfo=UTC)
+
+
+def updated(path: Path, locale: str, texts: Texts) -> Catalog:
+    """After an English edit, the old translation is kept for the translator, and marked fuzzy."""
+    about = {"project": "langchain-tools-course", "version": "0.2", "header_comment": ""}
+    about |= dict.fromkeys(("last_translator", "language_team"), "model-translated")
+    catalog = Catalog(locale, creation_date=_DATE, revision_date=_DATE, fuzzy=False, **about)  # type: ignore[arg-type]
+    if path.exists():
+        catalog = read_po(io.BytesIO(path.read_bytes()))
+    template = Catalog(creation_date=_DATE)
+    for text, origin in texts.items():
+        template.add(text, auto_comments=[origin] if origin else [])
+    catalog.update(template)
+    return catalog
+
+
+def save(catalog: Catalog, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        write_po(file, catalog, width=0, ignore_obsolete=True, include_previous=True)
+
+
+def problems(catalog: Catalog, source: str) -> Iterator[tuple[str, str]]:
+    for message in catalog:
+        english, translated = str(message.id), str(message.string or "")
+        if english and (message.fuzzy or not translated):
+            yield english, "it is stale" if message.fuzzy else "it has no translation"
+        elif english:
+            is_markdown = source.endswith((".md", ".ipynb"))
+            for fault in faults(english, translated, is_markdown=is_markdown):
+                yield english, fault
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing")
+    check_only, count = parser.parse_args().check, 0
+    for language in LOCALES.keys() - {ENGLISH}:
+        for source, texts in sources():
+            path = catalog_path(language, source)
+            catalog = updated(path, LOCALES[language], texts)
+            if not check_only:
+                save(catalog, path)
+            for english, problem in problems(catalog, source):
+                print(f"{language}, {source}: {english[:60]!r}: {problem}")
+                count += 1
+    print(f"{count} translations need work.")
+    return int(bool(count))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

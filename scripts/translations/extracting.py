@@ -1,0 +1,101 @@
+"""Listing the English text that needs a translation."""
+
+import ast
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from shared.checks import checked_lessons
+from shared.classroom.copies.material import student_pages
+from shared.core.paths import course_root, numbered_notebooks
+from shared.exercises.titles import exercise_titles
+from shared.translation.documents import map_blocks, map_notebook, without_folders
+from shared.translation.messages import COMMON
+
+ROOT = course_root()
+# The code whose messages a student reads, beside the checks.
+_SHOWN = """
+    exercises/*.py core/describing.py core/runs.py cli/start.py cli/update.py cli/progress.py
+    classroom/copies/demos.py classroom/copies/handout.py classroom/copies/updating.py
+    classroom/grading/engine.py classroom/grading/feedback.py classroom/grading/kernels.py
+    classroom/grading/marking.py classroom/grading/notebooks.py classroom/grading/reports.py
+"""
+_WORDS = ["Input", "Expected", "Happened", "Advice", "met", "solved", "done", "elective"]
+# Text that is given to these is for a model or a program, and is never shown as a message.
+_NOT_FOR_READERS = re.compile(
+    r"(kit\.)?(call|raw_call|scripted_model|mentions(_any)?|containing|without)"
+    r"|re\.\w+|.*\.(execute|add_argument|startswith|endswith|replace)|(Human|AI|Tool)Message"
+)
+_PROSE = re.compile(r"[A-Za-z]{2}[,:.;]? +(\S+ +)?[A-Za-z{]|\b[aA]n? [A-Za-z{]|\}[,:]? [A-Za-z]{2}")
+
+Texts = dict[str, str]
+"""Each English text, with where it comes from if that helps the translator."""
+
+
+def sources() -> Iterator[tuple[str, Texts]]:
+    """The name of each catalog's source, and its texts in reading order."""
+    for folder in ("notebooks", "notebooks/exercises", "solutions"):
+        for path in numbered_notebooks(ROOT / folder):
+            blocks = _blocks(path)
+            if folder == "solutions":
+                tasks = set(map(without_folders, _blocks(ROOT / "notebooks/exercises" / path.name)))
+                blocks = [block for block in blocks if without_folders(block) not in tasks]
+            yield f"{folder}/{path.name}", dict.fromkeys(blocks, "")
+    for page in student_pages():
+        yield f"docs/{page.name}", dict.fromkeys(_blocks(page), "")
+    shown = [path for each in _SHOWN.split() for path in sorted(ROOT.glob(f"shared/{each}"))]
+    book = ROOT / "scripts/book/pages.py"
+    yield COMMON, dict.fromkeys(_WORDS, "") | _strings([*shown, book])
+    for lesson in checked_lessons():
+        files = sorted(ROOT.glob(f"shared/checks/lesson{lesson}*.py"))
+        titles = dict.fromkeys(exercise_titles(lesson).values(), "the title of an exercise")
+        yield f"checks/lesson{lesson}", titles | _strings(files)
+
+
+def _blocks(path: Path) -> list[str]:
+    found: list[str] = []
+
+    def note(block: str) -> str:
+        found.append(block)
+        return block
+
+    if path.suffix == ".md":
+        map_blocks(path.read_text(encoding="utf-8"), note)
+    else:
+        map_notebook(json.loads(path.read_bytes()), note)
+    return found
+
+
+def _strings(files: Iterable[Path]) -> Texts:
+    texts: Texts = {}
+    for path in files:
+        for text in _literals(ast.parse(path.read_bytes())):
+            if _PROSE.search(text):
+                texts.setdefault(text, path.relative_to(ROOT).as_posix())
+    return texts
+
+
+def _literals(node: ast.AST) -> Iterator[str]:
+    numbers = itertools.count()
+    match node:
+        case ast.Expr(value=ast.Constant()):  # a docstring
+            return
+        case ast.Call(func=function) if _NOT_FOR_READERS.fullmatch(ast.unparse(function)):
+            return
+        case ast.FunctionDef(decorator_list=[first, *_]) if ast.unparse(first).startswith("tool"):
+            return
+        case ast.Constant(value=str(text)):
+            yield re.sub(r"\{\}", lambda _: f"{{{next(numbers)}}}", text)  # for str.format
+        case ast.JoinedStr(values=values):
+            yield "".join(
+                str(each.value) if isinstance(each, ast.Constant) else f"{{{next(numbers)}}}"
+                for each in values
+            )
+            for each in values:
+                if isinstance(each, ast.FormattedValue):
+                    yield from _literals(each.value)
+            return
+    for child in ast.iter_child_nodes(node):
+        yield from _literals(child)

@@ -1,0 +1,86 @@
+"""Translating a finished English message, at the moment when it is shown.
+
+The code that builds a message knows nothing of languages. An f-string is in the catalog with {0}
+and {1} for its values, and a message is matched against those patterns.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import TextIO
+
+from shared.core.text import visible
+from shared.translation.catalogs import translations_of
+
+PLACEHOLDER = re.compile(r"\{(\d)\}")
+COMMON = "messages"
+# A pattern with fewer letters, such as "a {0}", would also match a student's or a model's words.
+_SPECIFIC_LETTERS = 8
+_DEEPEST = 4
+
+
+def _letters(template: str) -> int:
+    return sum(map(str.isalpha, template))
+
+
+class Messages:
+    def __init__(self, known: dict[str, str]) -> None:
+        self._known = known
+        templates = [each for each in known if PLACEHOLDER.search(each) and known[each] != each]
+        self._templates = sorted(templates, key=_letters, reverse=True)
+
+    def __call__(self, text: str, *, may_quote: bool = False, depth: int = 0) -> str:
+        """With `may_quote`, the text may hold a user's or a model's words, which must stay."""
+        if text in self._known:
+            return self._known[text]
+        if not self._templates or depth > _DEEPEST or not _letters(text):
+            return text
+
+        def part(piece: str) -> str:
+            return self(piece, may_quote=may_quote, depth=depth + 1)
+
+        for template in self._templates:
+            if may_quote and _letters(template) < _SPECIFIC_LETTERS:
+                break
+            if found := _match(template, text):
+                return _fill(self._known[template], [*map(part, found.groups())])
+        if "\n" in text:
+            return "\n".join(map(part, text.split("\n")))
+        if (bare := text.lstrip()) != text:
+            return text.removesuffix(bare) + part(bare)
+        # Joined sentences are translated only if the first is known, and so is the course's own.
+        for separator in (". ", "; "):
+            first, found_one, rest = text.partition(separator)
+            first += separator.strip("; ")
+            if found_one and (translated := part(first)) != first:
+                return translated + separator.lstrip(".") + part(rest)
+        return text
+
+
+def _match(template: str, text: str) -> re.Match[str] | None:
+    literals = PLACEHOLDER.split(template)[::2]
+    if not all(literal in text for literal in literals):
+        return None
+    return re.fullmatch("(.*?)".join(map(re.escape, literals)), text, re.DOTALL)
+
+
+def _fill(template: str, values: list[str]) -> str:
+    return PLACEHOLDER.sub(lambda found: values[int(found[1])], template)
+
+
+@cache
+def messages_for(language: str, lesson: str = "") -> Messages:
+    """The messages that all lessons share, and those of one lesson's checks."""
+    known = dict(translations_of(language, COMMON))
+    if lesson:
+        known |= translations_of(language, f"checks/lesson{lesson}")
+    return Messages(known)
+
+
+def printer(language: str) -> Callable[..., None]:
+    """A function that prints a command's message in this language."""
+
+    def say(text: str, file: TextIO | None = None) -> None:
+        print(visible(messages_for(language)(text)), file=file, flush=True)
+
+    return say
