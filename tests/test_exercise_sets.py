@@ -16,6 +16,7 @@ from shared.classroom.kernel import read
 from shared.core.paths import numbered_notebooks
 from shared.exercises.judging import UNREADABLE
 from shared.exercises.matching import mentions
+from shared.translation.messages import messages_for
 from tests.exercise_answers import answers_of
 
 # Students keep their notebooks, so the ids of the first release are never removed or reused.
@@ -52,6 +53,14 @@ def notebook_path(folder, lesson):
 @cache
 def executed(folder, lesson):
     return run_in_process(notebook_path(folder, lesson))
+
+
+def untranslated(result):
+    """The criteria and advice that a reader of the Chinese edition would get in English."""
+    say = messages_for("zh", result.exercise_id[:2])
+    advice = [dict(each.details).get("Advice") for each in result.criteria]
+    shown = [*(each.text for each in result.criteria), *filter(None, advice)]
+    return [text for text in shown if say(text).isascii()]
 
 
 def test_released_ids_stay():
@@ -108,6 +117,7 @@ def test_solutions_pass_twice_alike(lesson):
         first, second = check(exercise_id, answer), check(exercise_id, answer)
         assert first.passed, first
         assert second == first
+        assert untranslated(first) == []
 
 
 @each_lesson
@@ -119,6 +129,7 @@ def test_the_untouched_notebook_runs_and_its_starters_fail(lesson):
         assert not result.passed, result
         assert UNREADABLE not in result.feedback, result
         assert check(exercise_id, answer) == result
+        assert untranslated(result) == []
 
 
 @each_lesson
@@ -132,6 +143,7 @@ def test_wrong_answers_fail_and_the_feedback_names_the_mistake(lesson):
         assert not result.passed, story
         assert mentions(result.feedback, *answer.words), story
         assert UNREADABLE not in result.feedback, story
+        assert untranslated(result) == []
 
 
 @each_lesson

@@ -25,7 +25,7 @@ def updated(path: Path, locale: str, texts: Texts) -> Catalog:
     """After an English edit, the old translation is kept for the translator, and marked fuzzy."""
     about = {"project": "langchain-tools-course", "version": "0.2", "header_comment": ""}
     about |= dict.fromkeys(("last_translator", "language_team"), "model-translated")
-    catalog = Catalog(locale, creation_date=_DATE, revision_date=_DATE, fuzzy=False, **about)  # type: ignore[arg-type]
+    catalog = Catalog(locale, creation_date=_DATE, revision_date=_DATE, fuzzy=False, **about)
     if path.exists():
         catalog = read_po(io.BytesIO(path.read_bytes()))
     template = Catalog(creation_date=_DATE)

@@ -15,7 +15,7 @@ from shared.translation.catalogs import translations_of
 PLACEHOLDER = re.compile(r"\{(\d)\}")
 COMMON = "messages"
 # A pattern with fewer letters, such as "a {0}", would also match a student's or a model's words.
-_SPECIFIC_LETTERS = 8
+_SPECIFIC_LETTERS = 4
 _DEEPEST = 4
 
 
@@ -33,17 +33,19 @@ class Messages:
         """With `may_quote`, the text may hold a user's or a model's words, which must stay."""
         if text in self._known:
             return self._known[text]
-        if not self._templates or depth > _DEEPEST or not _letters(text):
+        is_value = depth > 0 and "\n" not in text and text.startswith(tuple("'\"[{("))
+        if not self._templates or depth > _DEEPEST or is_value or not _letters(text):
             return text
 
         def part(piece: str) -> str:
             return self(piece, may_quote=may_quote, depth=depth + 1)
 
         for template in self._templates:
-            if may_quote and _letters(template) < _SPECIFIC_LETTERS:
-                break
-            if found := _match(template, text):
-                return _fill(self._known[template], [*map(part, found.groups())])
+            is_loose = _letters(template) < _SPECIFIC_LETTERS
+            if not (is_loose and may_quote) and (found := _match(template, text)):
+                values = tuple(map(part, found.groups()))
+                if not is_loose or values != found.groups() or " " not in "".join(values):
+                    return _fill(self._known[template], values)
         if "\n" in text:
             return "\n".join(map(part, text.split("\n")))
         if (bare := text.lstrip()) != text:
@@ -61,10 +63,12 @@ def _match(template: str, text: str) -> re.Match[str] | None:
     literals = PLACEHOLDER.split(template)[::2]
     if not all(literal in text for literal in literals):
         return None
-    return re.fullmatch("(.*?)".join(map(re.escape, literals)), text, re.DOTALL)
+    # A value stays within its line, unless the message itself has several lines.
+    flags = re.DOTALL if "\n" in template else re.NOFLAG
+    return re.fullmatch("(.*?)".join(map(re.escape, literals)), text, flags)
 
 
-def _fill(template: str, values: list[str]) -> str:
+def _fill(template: str, values: tuple[str, ...]) -> str:
     return PLACEHOLDER.sub(lambda found: values[int(found[1])], template)
 
 

@@ -14,7 +14,13 @@ from shared.translation.catalogs import ENGLISH, LOCALES
 from shared.translation.documents import block_translator, map_blocks, map_notebook
 from shared.translation.messages import messages_for
 
-MAINTAINERS_PAGES = ("architecture", "benchmark", "writing-exercises", "writing-lessons")
+MAINTAINERS_PAGES = (
+    "architecture",
+    "benchmark",
+    "translating",
+    "writing-exercises",
+    "writing-lessons",
+)
 
 Content = Json | bytes
 """A notebook, or any other file. nbformat is not used, since it would slow down every command."""
