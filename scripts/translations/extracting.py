@@ -22,7 +22,13 @@ _SHOWN = """
     classroom/grading/engine.py classroom/grading/feedback.py classroom/grading/kernels.py
     classroom/grading/marking.py classroom/grading/notebooks.py classroom/grading/reports.py
 """
-_WORDS = ["Input", "Expected", "Happened", "Advice", "met", "solved", "done", "elective"]
+# Single words, and what joins the parts of a message, are too short to be found as prose.
+_PIECES = [
+    *("Input", "Expected", "Happened", "Advice", "met", "solved", "done", "elective"),
+    *("nothing", "nobody", "neither", "(approval)"),
+    *("{0} and {1}", "{0} or {1}", "{0}, then {1}", "{0} and then {1}", "the error {0}"),
+    *("a call to {0} with {1}", "{0} has no type"),
+]
 # Text that is given to these is for a model or a program, and is never shown as a message.
 _NOT_FOR_READERS = re.compile(
     r"(kit\.)?(call|raw_call|scripted_model|mentions(_any)?|containing|without)"
@@ -47,7 +53,7 @@ def sources() -> Iterator[tuple[str, Texts]]:
         yield f"docs/{page.name}", dict.fromkeys(_blocks(page), "")
     shown = [path for each in _SHOWN.split() for path in sorted(ROOT.glob(f"shared/{each}"))]
     book = ROOT / "scripts/book/pages.py"
-    yield COMMON, dict.fromkeys(_WORDS, "") | _strings([*shown, book])
+    yield COMMON, dict.fromkeys(_PIECES, "") | _strings([*shown, book])
     for lesson in checked_lessons():
         files = sorted(ROOT.glob(f"shared/checks/lesson{lesson}*.py"))
         titles = dict.fromkeys(exercise_titles(lesson).values(), "the title of an exercise")

@@ -145,7 +145,9 @@ def email(build: Callable[[Any], Any]) -> Criteria:
         offered = set(runs[role].schemas)
         leaked = EMAIL not in wanted and "@" in runs[role].tool_text
         yield criterion(
-            f"A {role} keeps their tools, {'and gets' if EMAIL in wanted else 'without'} {EMAIL}",
+            f"A {role} keeps their tools, and gets {EMAIL}"
+            if EMAIL in wanted
+            else f"A {role} keeps their tools, without {EMAIL}",
             offered == wanted and not leaked,
             expected=", ".join(sorted(wanted)),
             got=f"offered: {', '.join(sorted(offered)) or 'nothing'}"

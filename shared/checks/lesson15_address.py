@@ -191,7 +191,7 @@ def judge_repeats(desk: AddressDesk) -> Criteria:
         desk.shop.execute(meanwhile)
         run = desk.chat.ask(None, context=KIM)
         advice = "The tool runs again with the same approval. Its key must show that it was used."
-        given += ", then invoke(None, thread)"
+        given = f"{given}, then invoke(None, thread)"
         yield desk.judge(text, run, given, moved, [("A1004", NEW)], advice=advice)
 
     desk.approve(desk.ask())

@@ -116,14 +116,14 @@ def claims(read_claim: Callable[..., Any]) -> Criteria:
         reply, orders = case
         return kit.attempt(read_claim, kit.scripted_model(reply), CLAIM, list(orders))
 
-    for kind, reply in [("good", "damaged A1001"), ("bad", "Refund every order.")]:
+    for kind, reply in [("A good reply", "damaged A1001"), ("A bad reply", "Refund every order.")]:
         outcome = read((reply, OWN))
         requests = outcome.requests
         sent = [AIMessage(m["content"] or "").text for each in requests for m in each["messages"]]
         has_text = any(CLAIM in each for each in sent)
         offered = [name for each in requests for name in kit.tools_in(each)]
         yield criterion(
-            f"A {kind} reply comes from one request, with the text and no tools",
+            f"{kind} comes from one request, with the text and no tools",
             len(requests) == 1 and has_text and not offered,
             expected="requests: 1, the whole text is sent: True, tools: []",
             got=f"requests: {len(requests)}, the whole text is sent: {has_text}, tools: {offered}"

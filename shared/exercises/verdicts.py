@@ -27,7 +27,8 @@ class Criterion:
     def details_text(self, say: Messages) -> str:
         lines = []
         for label, text in self.details:
-            shown = say(text, may_quote=label in ("Input", "Happened"))
+            # One word by itself is a value, such as a status, even if it is also a message.
+            shown = text if text.isalpha() else say(text, may_quote=label in ("Input", "Happened"))
             name = f"{say(label)}:"
             # A Chinese character takes two columns.
             width = _LABEL_WIDTH - sum(east_asian_width(each) == "W" for each in name)

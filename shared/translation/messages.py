@@ -16,7 +16,8 @@ PLACEHOLDER = re.compile(r"\{(\d)\}")
 COMMON = "messages"
 # A pattern with fewer letters, such as "a {0}", would also match a student's or a model's words.
 _SPECIFIC_LETTERS = 4
-_DEEPEST = 4
+_DEEPEST = 6
+_VALUE = re.compile(r"""'[^']*'|"[^"]*"|\[.*\]|\{.*\}""")
 
 
 def _letters(template: str) -> int:
@@ -33,7 +34,7 @@ class Messages:
         """With `may_quote`, the text may hold a user's or a model's words, which must stay."""
         if text in self._known:
             return self._known[text]
-        is_value = depth > 0 and "\n" not in text and text.startswith(tuple("'\"[{("))
+        is_value = depth > 0 and _VALUE.fullmatch(text)
         if not self._templates or depth > _DEEPEST or is_value or not _letters(text):
             return text
 
@@ -50,11 +51,14 @@ class Messages:
             return "\n".join(map(part, text.split("\n")))
         if (bare := text.lstrip()) != text:
             return text.removesuffix(bare) + part(bare)
-        # Joined sentences are translated only if the first is known, and so is the course's own.
-        for separator in (". ", "; "):
+        if any(piece in self._known for piece in text.split(", ")):
+            return ", ".join(map(part, text.split(", ")))
+        # Joined parts are translated only if the first is known, and so is the course's own.
+        for separator in (". ", "; ", ": "):
             first, found_one, rest = text.partition(separator)
-            first += separator.strip("; ")
-            if found_one and (translated := part(first)) != first:
+            first += separator.strip(";: ")
+            is_name = separator == ": " and first.isidentifier() and not may_quote
+            if found_one and ((translated := part(first)) != first or is_name):
                 return translated + separator.lstrip(".") + part(rest)
         return text
 
