@@ -81,7 +81,7 @@ def test_a_message_is_matched_against_patterns_and_quoted_words_stay():
         }
     )
     assert say("Hint 1 for 03.2") == "03.2：1"
-    assert say("it returned a tool\nsomething new") == "返回了 工具\nsomething new"
+    assert say("it returned a tool\nsomething new") == "返回了工具\nsomething new"
     assert say("it returned 'a tool {1}'") == "返回了 'a tool {1}'"
     assert say("a parcel", may_quote=True) == "a parcel"
 

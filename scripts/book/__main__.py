@@ -1,6 +1,7 @@
 """Build the book in both languages: python -m scripts.book [DIR]"""
 
 import argparse
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from scripts.book.pages import TITLE, write_pages
 from shared.classroom.errors import CommandError
+from shared.core.paths import course_root
 from shared.translation.catalogs import LOCALES
 from shared.translation.messages import messages_for
 
@@ -28,6 +30,10 @@ def build_book(site: Path) -> None:
         work = Path(name)
         shutil.copytree(SETTINGS, work / "settings")
         _fetch_mermaid(work, work / "settings/static")
+        # With these, the search index holds each term of the glossary as one word.
+        glossary = (course_root() / "translations/zh/glossary.md").read_text(encoding="utf-8")
+        terms = re.findall("(?<=[ ；、])[\u4e00-\u9fff]{2,6}(?=[ ；、（])", glossary)
+        (work / "terms.txt").write_text("\n".join(terms), encoding="utf-8")
         list(pool.map(partial(_build, work), LOCALES))
         for language in LOCALES:
             shutil.rmtree(site / language, ignore_errors=True)

@@ -27,7 +27,8 @@ _PIECES = [
     *("Input", "Expected", "Happened", "Advice", "met", "solved", "done", "elective"),
     *("nothing", "nobody", "neither", "(approval)"),
     *("{0} and {1}", "{0} or {1}", "{0}, then {1}", "{0} and then {1}", "the error {0}"),
-    *("a call to {0} with {1}", "{0} has no type"),
+    *("a call to {0} with {1}", "{0} has no type", "the tool gave {0}"),
+    *("{0} (gives an error)", "{0} together with {1}"),
 ]
 # Text that is given to these is for a model or a program, and is never shown as a message.
 _NOT_FOR_READERS = re.compile(

@@ -116,7 +116,8 @@ OTHER_FORM = (
 )
 LOWER_CASE, UPPER_CASE = "lower.?case|小写", "upper.?case|capital|大写"
 DATE_FORM = (
-    r"yyyy-mm-dd|\d{4}-(0\d|1[0-2])-\d\d|%y-%m-%d|\biso(\b|\d|format)|year-month-day|年+-月+-日"
+    r"yyyy-mm-dd|\d{4}-(0\d|1[0-2])-\d\d|%y-%m-%d|\biso(\b|\d|format)|year-month-day"
+    r"|年+-(.{1,2}位)?月+-(.{1,2}位)?日"
 )
 DATE_IN_WORDS = ("year.*month.*day|年.*月.*日", "hyphen|dash|连字符|横线|横杠|短横|减号")
 

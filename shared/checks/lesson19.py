@@ -336,5 +336,8 @@ def _ends_with(answer: str, stays: bool) -> Expectation:
     ),
 )
 def check_quotations(middleware: list[Any]) -> Criteria:
-    table = [(text, turns, _ends_with(turns[-1][-1], stays)) for text, turns, stays in ANSWERS]
+    def ending(run: Run) -> str:
+        return f"The thread ends with {run.messages[-1].text!r}" if run.ok else ""
+
+    table = [(text, turns, _ends_with(turns[-1][-1], ok), ending) for text, turns, ok in ANSWERS]
     yield from kit.cases(partial(_answered, middleware), table)

@@ -262,7 +262,7 @@ def ceiling(build: Callable[..., Any]) -> Criteria:
         yield criterion(
             text,
             run.ok and got == wanted and has_reports,
-            expected=report.format(*wanted) + ", and the child's answer in each success",
+            expected=f"{report.format(*wanted)}, and the child's answer in each success",
             got=f"{run}\n{report.format(*got)}",
             essential=not run.requests,
         )

@@ -28,7 +28,7 @@ class Messages:
     def __init__(self, known: dict[str, str]) -> None:
         self._known = known
         templates = [each for each in known if PLACEHOLDER.search(each) and known[each] != each]
-        self._templates = sorted(templates, key=_letters, reverse=True)
+        self._templates = sorted(templates, key=lambda t: (_letters(t), len(t)), reverse=True)
 
     def __call__(self, text: str, *, may_quote: bool = False, depth: int = 0) -> str:
         """With `may_quote`, the text may hold a user's or a model's words, which must stay."""
@@ -53,13 +53,13 @@ class Messages:
             return text.removesuffix(bare) + part(bare)
         if any(piece in self._known for piece in text.split(", ")):
             return ", ".join(map(part, text.split(", ")))
-        # Joined parts are translated only if the first is known, and so is the course's own.
+        # What follows a full stop or a colon is translated only if the course wrote the start.
         for separator in (". ", "; ", ": "):
             first, found_one, rest = text.partition(separator)
             first += separator.strip(";: ")
             is_name = separator == ": " and first.isidentifier() and not may_quote
-            if found_one and ((translated := part(first)) != first or is_name):
-                return translated + separator.lstrip(".") + part(rest)
+            if found_one and (is_name or part(first) != first or separator == "; "):
+                return part(first) + (" " if separator == ". " else separator) + part(rest)
         return text
 
 
@@ -73,7 +73,13 @@ def _match(template: str, text: str) -> re.Match[str] | None:
 
 
 def _fill(template: str, values: tuple[str, ...]) -> str:
-    return PLACEHOLDER.sub(lambda found: values[int(found[1])], template)
+    def value(found: re.Match[str]) -> str:
+        # A template has spaces round a value, but none belongs between Chinese characters.
+        text = values[int(found[2])]
+        before, after = (found[1] * text[:1].isascii(), found[3] * text[-1:].isascii())
+        return f"{before}{text}{after}"
+
+    return re.sub(r"((?<=[^ -~]) |)\{(\d)\}( (?=[^ -~])|)", value, template)
 
 
 @cache

@@ -136,6 +136,11 @@ def facts_in_chinese(notebook):
 
 
 @right("02.2")
+def digits_counted_in_chinese(notebook):
+    return redescribed(notebook, "单位是分。", "两位大写字母。", "格式为四位年-两位月-两位日。")
+
+
+@right("02.2")
 def examples_in_chinese(notebook):
     return redescribed(notebook, "1250表示12.5欧元。", "例如挪威写作NO。", "采用ISO格式。")
 

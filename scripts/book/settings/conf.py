@@ -20,9 +20,11 @@ html_static_path = ["static"]
 html_css_files = ["book.css"]
 html_js_files = ["chinese-search.js"]
 html_copy_source = html_show_copyright = html_use_index = False
+html_search_options = {"dict": "terms.txt"}
 html_theme_options = {
     "article_header_end": ["language-switch.html", "article-header-buttons.html"],
     "footer_content_items": [],
+    "navbar_persistent": [],
     "use_download_button": False,
     "use_fullscreen_button": False,
 }
