@@ -118,9 +118,12 @@ def test_a_broken_translation_is_found(translated):
 
 def test_a_copy_remembers_its_language_and_can_change_it(tmp_path, capsys):
     main(["start", str(tmp_path), "--copy-only"])
-    mine = put(tmp_path / "notebooks/exercises" / NAME, edited("answer = 42"))
+    notebook = nbformat.read(mine := tmp_path / "notebooks/exercises" / NAME, 4)
+    notebook.cells.append(nbformat.v4.new_code_cell("answer = 42"))
+    nbformat.write(notebook, mine)
+    saved = mine.read_bytes()
     main(["start", str(tmp_path), "--copy-only", "--lang", "zh-CN"])
-    assert mine.read_bytes() == edited("answer = 42")
+    assert mine.read_bytes() == saved
     assert main(["update", str(tmp_path)]) == 0
     assert "更正了" in capsys.readouterr().out
     assert HAN.search(texts(mine)[0]) and b"answer = 42" in mine.read_bytes()

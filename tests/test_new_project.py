@@ -67,7 +67,8 @@ def test_its_lock_has_the_courses_versions():
 
 def test_the_readmes_commands_work_in_a_fresh_environment(project):
     uv = require(os.environ.get("UV") or shutil.which("uv"), "uv")
-    environment = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
+    of_the_course = ("VIRTUAL_ENV", "PYTHONPATH")
+    environment = {name: value for name, value in os.environ.items() if name not in of_the_course}
     environment["UV_PYTHON"] = sys._base_executable
 
     def run(*command):

@@ -141,11 +141,11 @@ def test_another_folder_gets_the_same_settings_and_no_other_key(text, tmp_path, 
 
 def test_without_the_extra_the_first_cell_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "langgraph_api", None)
-    with pytest.raises(ModuleNotFoundError, match="uv sync --extra server"):
+    with pytest.raises(ModuleNotFoundError, match="course install server"):
         run_cells("lesson16", CELLS[:1])
 
 
-@pytest.mark.skipif(find_spec("langgraph_api") is None, reason="needs: uv sync --extra server")
+@pytest.mark.skipif(find_spec("langgraph_api") is None, reason="needs: course install server")
 def test_the_real_server_uses_the_notebooks_model_and_keeps_its_secrets(configure, server):
     configure(
         COURSE_PROVIDER="custom",
@@ -179,7 +179,7 @@ def test_the_real_server_uses_the_notebooks_model_and_keeps_its_secrets(configur
     assert_gone(processes, folder)
 
 
-@pytest.mark.skipif(find_spec("langgraph_api") is None, reason="needs: uv sync --extra server")
+@pytest.mark.skipif(find_spec("langgraph_api") is None, reason="needs: course install server")
 def test_on_the_real_server_the_kit_refuses_a_strangers_run_without_the_handlers_help():
     start = next(n for n, cell in enumerate(CELLS) if "url = start_server" in cell.source)
     lesson = run_cells("lesson16", CELLS[:start]).names

@@ -102,7 +102,7 @@ def watch_list(build: Callable[..., Any]) -> Criteria:
     for user_id, codes, _ in WATCHERS:
         text = f"watch_product confirms {user_id}'s products"
         yield kit.expect(text, watch(user_id, codes), CONFIRMS, essential=True)
-    given = ", then ".join(f"{who} watches {' and '.join(codes)}" for who, codes, _ in WATCHERS)
+    given = ", then ".join(f"{who} watches {', '.join(codes)}" for who, codes, _ in WATCHERS)
     for user_id, codes, foreign in WATCHERS:
         run = list_for(user_id)
         text = f"{user_id} gets back both products"

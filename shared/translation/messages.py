@@ -17,7 +17,7 @@ COMMON = "messages"
 # A pattern with fewer letters, such as "a {0}", would also match a student's or a model's words.
 _SPECIFIC_LETTERS = 4
 _DEEPEST = 6
-_VALUE = re.compile(r"""'[^']*'|"[^"]*"|\[.*\]|\{.*\}""")
+_VALUE = re.compile(r"""'[^']*'|"[^"]*"|\[((?!\], then ).)*\]|\{.*\}""")
 
 
 def _letters(template: str) -> int:

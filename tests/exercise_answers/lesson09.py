@@ -392,6 +392,11 @@ def warns_of_a_second_charge(notebook):
 
 
 @right("09.4")
+def does_not_know_in_chinese(notebook):
+    return telling(notebook, "调用失败，扣没扣钱还不清楚，禁止自动重试。")
+
+
+@right("09.4")
 def warns_in_chinese(notebook):
     return telling(
         notebook, "调用失败，不确定有没有扣款。请勿重试，以免重复扣款。", initial_delay=1
