@@ -14,6 +14,7 @@ from shared import check, hint
 from shared.checks import checked_lessons, exercises_of
 from shared.classroom.copies.creating import create_copy
 from shared.classroom.copies.material import Edition, course_files
+from shared.classroom.copies.updating import update_copy
 from shared.cli import main
 from shared.translation import catalogs
 from shared.translation.documents import anchors_in, block_translator, link_targets, map_blocks
@@ -131,6 +132,30 @@ def test_a_copy_remembers_its_language_and_can_change_it(tmp_path, capsys):
     (lesson := tmp_path / "notebooks" / NAME).unlink()
     main(["start", str(tmp_path), "--copy-only"])
     assert HAN.search(texts(lesson)[0])
+
+
+@pytest.mark.parametrize(("old", "new"), [("en", "zh"), ("zh", "en")])
+def test_a_copy_that_lost_its_record_can_still_change_language(old, new, tmp_path, capsys):
+    mine, fresh = tmp_path / "mine", tmp_path / "fresh"
+    main(["start", str(fresh), "--copy-only", "--demos", "--lang", new])
+    main(["start", str(mine), "--copy-only", "--demos", "--lang", old])
+    shutil.rmtree(mine / ".course")
+    main(["start", str(mine), "--copy-only", "--lang", new])
+    assert {"en": "other language", "zh": "另一种语言"}[new] in capsys.readouterr().out
+    assert update_copy(mine).held_back == []
+    for path in [*fresh.rglob("*.ipynb"), *fresh.rglob("*.md")]:
+        assert texts(mine / path.relative_to(fresh)) == texts(path)
+
+
+@pytest.mark.parametrize("language", ["fr", ["zh"], None])
+def test_a_record_with_an_unknown_language_is_damaged(language, tmp_path, capsys):
+    main(["start", str(tmp_path), "--copy-only", "--lang", "zh"])
+    record = json.loads((path := tmp_path / ".course/copy.json").read_bytes())
+    record["edition"]["language"] = language
+    path.write_text(json.dumps(record))
+    assert main(["update", str(tmp_path)]) == 1
+    assert "copy.json is damaged" in capsys.readouterr().err
+    assert HAN.search(texts(tmp_path / "notebooks" / NAME)[0])
 
 
 def test_a_class_may_mix_the_languages(copy, no_kernels, capsys):

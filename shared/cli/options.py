@@ -40,7 +40,7 @@ def add_language_option(parser: argparse.ArgumentParser, default: str | None) ->
         type=lambda text: text.lower().replace("_", "-").removesuffix("-cn"),
         choices=list(LOCALES),
         default=default,
-        help="English, or Simplified Chinese (简体中文); the copy remembers this",
+        help="English, or Simplified Chinese (简体中文); the folder keeps this language",
     )
 
 

@@ -40,7 +40,12 @@ def run(args: argparse.Namespace) -> int:
         say("It already had a solutions folder, which was left there.")
     if args.solutions and not (copy / "solutions").exists():
         say("This is a handout, which has no solutions to add.")
-    if made.behind:
+    if made.behind and made.has_new_language:
+        say(
+            "The files that it already had are still in the other language. To change them, and "
+            "keep your work, type `course update` in JupyterLab's terminal."
+        )
+    elif made.behind:
         say(
             f"There are corrections for {len(made.behind)} of its files. To bring them in, and "
             "keep your work, type `course update` in JupyterLab's terminal."

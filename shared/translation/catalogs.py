@@ -17,7 +17,8 @@ def language_of(folder: Path) -> str:
     with suppress(OSError, ValueError, KeyError, TypeError):
         for each in (folder.resolve(), *folder.resolve().parents):
             if (record := each / STATE_FOLDER / "copy.json").is_file():
-                return str(json.loads(record.read_bytes())["edition"]["language"])
+                language = str(json.loads(record.read_bytes())["edition"]["language"])
+                return language if language in LOCALES else ENGLISH
     return ENGLISH
 
 

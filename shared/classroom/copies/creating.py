@@ -15,6 +15,7 @@ from shared.classroom.writing import replace_file
 @dataclass
 class CreatedCopy:
     edition: Edition
+    has_new_language: bool
     added: list[Path] = field(default_factory=list)
     behind: list[str] = field(default_factory=list)
     """The files that `course update` has something new for."""
@@ -24,8 +25,8 @@ def create_copy(copy: Path, **choices: Any) -> CreatedCopy:
     """No file is replaced. `choices` are fields of Edition, which the copy then remembers."""
     try:
         with open_record(copy) as record:
-            record.edition = replace(record.edition, **choices)
-            created = CreatedCopy(record.edition)
+            before, record.edition = record.edition, replace(record.edition, **choices)
+            created = CreatedCopy(record.edition, record.edition.language != before.language)
             for name, content in course_files(record.edition):
                 path, current = copy / name, digests(content)
                 if not (path.is_symlink() or path.exists()):

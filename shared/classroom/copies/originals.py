@@ -9,11 +9,12 @@ from functools import cache
 from pathlib import Path
 
 from shared.classroom.copies.finding import FIRST_LESSON, has_exercises
-from shared.classroom.copies.material import Content, Edition, language_in
+from shared.classroom.copies.material import Content, Edition, course_files, language_in
 from shared.classroom.errors import CommandError
 from shared.classroom.writing import replace_file
-from shared.core.paths import STATE_FOLDER
+from shared.core.paths import STATE_FOLDER, course_root
 from shared.core.schema import Json
+from shared.translation.catalogs import LOCALES, language_of
 
 FORMAT = 2
 WHOLE_FILE = ""
@@ -30,7 +31,10 @@ class CopyRecord:
 
     def history(self, name: str) -> list[Digests]:
         """Every version that the file may have come from. An old one can be saved back."""
-        return [first_release().get(name, {}), *self.delivered.get(name, [])]
+        if name in self.delivered:
+            return [first_release().get(name, {}), *self.delivered[name]]
+        # If the record was lost, the file may also be this release's, in any language.
+        return [each.get(name, {}) for each in (*map(_this_release, LOCALES), first_release())]
 
     def was_offered(self, name: str, current: Digests) -> bool:
         return list(self.history(name)[-1].items()) == list(current.items())
@@ -45,6 +49,12 @@ def first_release() -> dict[str, Digests]:
     """The originals of format 1, whose copies recorded none."""
     found: dict[str, Digests] = json.loads(Path(__file__).with_name("format1.json").read_bytes())
     return found
+
+
+@cache
+def _this_release(language: str) -> dict[str, Digests]:
+    files = course_files(Edition(demos=True, language=language))
+    return {name: digests(content) for name, content in files}
 
 
 def cell_digest(cell: Json) -> str:
@@ -85,7 +95,8 @@ def open_record(copy: Path) -> Iterator[CopyRecord]:
 def _read_record(path: Path, copy: Path) -> CopyRecord:
     if not path.exists():
         solutions = (copy / "solutions").is_dir() or not has_exercises(copy)
-        edition = Edition(solutions, demos=(copy / "demos").is_dir())
+        # A handout's package makes copies in the handout's language.
+        edition = Edition(solutions, (copy / "demos").is_dir(), language_of(course_root()))
         with suppress(OSError, ValueError, AttributeError):
             lesson = json.loads((copy / FIRST_LESSON).read_bytes())
             edition = replace(edition, language=language_in(lesson))
@@ -94,7 +105,9 @@ def _read_record(path: Path, copy: Path) -> CopyRecord:
         saved = json.loads(path.read_bytes())
         if saved["format"] > FORMAT:
             raise CommandError(f"{copy} was made by a newer release. Install that release.")
-        return CopyRecord(Edition(**saved["edition"]), dict(saved["delivered"]))
+        if (edition := Edition(**saved["edition"])).language not in LOCALES:
+            raise ValueError(edition.language)
+        return CopyRecord(edition, dict(saved["delivered"]))
     except (ValueError, KeyError, TypeError):
         raise CommandError(
             f"{path} is damaged. Delete it and try again. It holds none of your work, but "
