@@ -17,6 +17,7 @@ FIRST_DEMO = "demos/demo_00_start_here.ipynb"
 # These are defaults, so whatever a user has chosen in JupyterLab's settings still wins.
 _SETTINGS = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false"},
+    "@jupyterlab/docmanager-extension:plugin": {"defaultViewers": {"markdown": "Markdown Preview"}},
     "@jupyterlab/filebrowser-extension:browser": {"showHiddenFiles": True},
 }
 
