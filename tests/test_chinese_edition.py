@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from urllib.parse import quote
 
 import nbformat
 import pytest
@@ -59,7 +60,10 @@ def test_links_and_anchors_resolve(copy):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         assert target.exists(), (page.name, link)
-        assert not anchor or anchor in anchors_in("\n\n".join(texts(target))), (page.name, link)
+        if anchor:
+            text = "\n\n".join(texts(target))
+            assert anchor in anchors_in(text), (page.name, link)
+            assert f'<a id="{quote(anchor)}">' in text, "JupyterLab needs this to find the heading"
 
 
 @pytest.mark.parametrize("lesson", checked_lessons())

@@ -20,7 +20,8 @@ _PARTS = {"The lessons": "notebooks", "The exercises": "notebooks/exercises", "T
 
 
 def write_pages(folder: Path, language: str) -> None:
-    for name, content in course_files(Edition(solutions=False, language=language), outputs=True):
+    edition = Edition(solutions=False, language=language)
+    for name, content in course_files(edition, for_book=True):
         replace_file(folder / name, as_bytes(content))
     say = messages_for(language)
     notes = [] if language == ENGLISH else [_TRANSLATED]

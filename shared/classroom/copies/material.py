@@ -5,13 +5,14 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from shared.classroom.copies.demos import demo_of
 from shared.classroom.copies.finding import EXERCISES
 from shared.core.paths import course_root, numbered_notebooks
 from shared.core.schema import Json
 from shared.translation.catalogs import ENGLISH, LOCALES
-from shared.translation.documents import block_translator, map_blocks, map_notebook
+from shared.translation.documents import anchors_in, block_translator, map_blocks, map_notebook
 from shared.translation.messages import messages_for
 
 MAINTAINERS_PAGES = (
@@ -35,12 +36,12 @@ class Edition:
     language: str = ENGLISH
 
 
-def course_files(edition: Edition, *, outputs: bool = False) -> Iterator[tuple[str, Content]]:
-    """The relative path and the content of each file. `outputs` keeps those of the lessons."""
+def course_files(edition: Edition, *, for_book: bool = False) -> Iterator[tuple[str, Content]]:
+    """The relative path and the content of each file. The book keeps the lessons' outputs."""
     root, language = course_root(), edition.language
     for path in numbered_notebooks(root / "notebooks"):
         name, lesson = _notebook(path, language)
-        yield name, lesson if outputs else _without_outputs(lesson)
+        yield name, lesson if for_book else _without_outputs(lesson)
         if edition.demos:
             yield f"demos/demo_{path.name}", demo_of(lesson, messages_for(language))
     for folder in [EXERCISES, Path("solutions")] if edition.solutions else [EXERCISES]:
@@ -49,13 +50,19 @@ def course_files(edition: Edition, *, outputs: bool = False) -> Iterator[tuple[s
         name, text = f"docs/{path.name}", path.read_text(encoding="utf-8")
         if language != ENGLISH:
             text = map_blocks(text, block_translator(language, name))
-        yield name, text.encode()
+        yield name, (text if for_book else map_blocks(text, _with_anchor)).encode()
     for path in [*sorted(root.glob("docs/images/*.png")), root / ".env.example"]:
         yield path.relative_to(root).as_posix(), path.read_bytes()
 
 
 def student_pages() -> list[Path]:
     return sorted(p for p in course_root().glob("docs/*.md") if p.stem not in MAINTAINERS_PAGES)
+
+
+def _with_anchor(block: str) -> str:
+    """JupyterLab finds no heading by its usual anchor: it minds capitals, and decodes no link."""
+    anchors = anchors_in(block) if block.startswith("##") else ()
+    return "".join(f'<a id="{quote(each)}"></a>\n\n' for each in anchors) + block
 
 
 def _notebook(path: Path, language: str) -> tuple[str, Json]:
