@@ -357,12 +357,13 @@ CLAIMS_NO_CHARGE = re.compile(
     r"\b(nothing|nobody|no (\w+ ){1,2}?) ?(was|were|has been|have been|got) "
     r"(charged|taken|made|paid|debited|billed|deducted|processed)"
     r"|(not|n't|never) (been )?(charged|debited|billed|go through|gone through)"
-    r"|(未|没有?)(被|发生|产生|成功|任何)*(扣|收费|收款|收取)"
+    # 扣没扣 asks whether there was a charge.
+    r"|(?!(?<=扣)没扣)(未|没有?)(被|发生|产生|成功|任何)*(扣|收费|收款|收取)"
 )
 HEDGE = re.compile(
     r"\b(may|might|maybe|perhaps|possibl\w+|whether|assume|mean|say|claim|promise|sure|confirm\w*)\b"
     r"|(not|n't|never) (tell|know)|可能|也许|是否|有没有|确定|确认|保证|不代表|不意味|不要|勿"
-    r"|(扣|收)款?没(扣|收)|不清楚|不知|不明|不一定|不等于"
+    r"|不一定|不等于"
 )
 CONDITION = re.compile(
     r"\b(if|unless|until|after checking)\b|如果|若|除非|(确认|核实|核对).*[后再]"

@@ -381,6 +381,16 @@ def says_to_charge_again_in_chinese(notebook):
 
 
 @wrong("09.4", "invites no second one")
+def says_that_the_charge_did_not_go_through_in_chinese(notebook):
+    return telling(notebook, "调用失败，扣款没扣成。")
+
+
+@wrong("09.4", "invites no second one")
+def doubts_only_the_cause_in_chinese(notebook):
+    return telling(notebook, "调用失败，因不明原因未扣款。")
+
+
+@wrong("09.4", "invites no second one")
 def promises_no_charge_in_chinese(notebook):
     return telling(notebook, "调用失败，本次未扣款。")
 
