@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from shared.classroom.errors import CommandError
@@ -26,8 +27,15 @@ class Gradebook:
     delimiter: str
     line_end: str
 
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return _by_heading(self.rows[0])
+
+    def _has(self, heading: str) -> bool:
+        return heading.casefold() in self._columns
+
     def cell(self, row: Sequence[str], heading: str) -> str:
-        index = _find(self.rows[0], heading)
+        index = self._columns.get(heading.casefold())
         return row[index].strip() if index is not None and index < len(row) else ""
 
     def rows_of(self, student: Student) -> list[list[str]]:
@@ -38,15 +46,15 @@ class Gradebook:
         if members := [row for row in rows if self.cell(row, "Group") == student.name]:
             return members
         own = [row for row in rows if _participant(row) == student.id and self._is(student, row)]
-        if own or _find(self.rows[0], "Identifier") is not None:
+        if own or self._has("Identifier"):
             return own
         # In another language, the group is in some column after the name.
         return [row for row in rows if student.name in row[2 : self.column]]
 
     def _is(self, student: Student, row: Sequence[str]) -> bool:
-        if _find(self.rows[0], "Full name") is not None:
+        if self._has("Full name"):
             names = [self.cell(row, "Full name")]
-        elif _find(self.rows[0], "Identifier") is not None:
+        elif self._has("Identifier"):
             return True
         else:  # The headings are in another language, so any cell may be the name.
             names = [*row[1:], row[0].rstrip("0123456789 ")]
@@ -58,7 +66,7 @@ class Gradebook:
         if self.platform == "canvas":
             points = [r for r in self.rows[1:4] if r and "points possible" in r[0].lower()]
             text = "".join(points[0][self.column : self.column + 1]) if points else ""
-        elif _find(self.rows[0], "Identifier") is not None:
+        elif self._has("Identifier"):
             text = self.cell(row, "Maximum Grade")
         else:
             text = "".join(row[self.column + 1 : self.column + 2])
@@ -71,9 +79,9 @@ class Gradebook:
         return float(number or 0)
 
 
-def _find(headings: Sequence[str], wanted: str) -> int | None:
+def _by_heading(headings: Sequence[str]) -> dict[str, int]:
     folded = [each.strip().casefold() for each in headings]
-    return folded.index(wanted.casefold()) if wanted.casefold() in folded else None
+    return {each: folded.index(each) for each in folded}
 
 
 def _letters(text: str) -> str:
@@ -101,7 +109,7 @@ def read_gradebook(
         raise CommandError(
             f"{path} is not a UTF-8 CSV file. Export it again, and do not save it from Excel."
         ) from None
-    is_canvas = bool(rows) and _find(rows[0], "ID") is not None
+    is_canvas = bool(rows) and "id" in _by_heading(rows[0])
     if not (is_canvas if layout == "canvas" else any(map(_participant, rows[1:]))):
         needs = {
             "canvas": "Canvas's gradebook export: its first line has no column ID",
