@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from shared.classroom.copies.material import Edition, as_bytes, course_files
-from shared.classroom.writing import replace_file
+from shared.core.files import replace_file
 from shared.translation.catalogs import ENGLISH
 from shared.translation.messages import messages_for
 

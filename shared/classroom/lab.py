@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from shared.classroom.copies.finding import FIRST_LESSON
-from shared.classroom.writing import replace_file
+from shared.core.files import replace_file
 from shared.core.paths import STATE_FOLDER
 from shared.translation.catalogs import ENGLISH, LOCALES, language_of
 

@@ -2,11 +2,10 @@
 
 import re
 import secrets
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from shared.classroom.writing import new_folder
+from shared.classroom.writing import copy_files, new_folder
 from shared.core.paths import PACKAGE, course_root
 
 # Patterns, so that a maintainer's own .env or data is never copied.
@@ -23,9 +22,7 @@ _TEMPLATE = (
 
 def create_project(folder: Path) -> None:
     with new_folder(folder, "course new DIR"):
-        for source, name in _project_files():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, folder / name)
+        copy_files(_project_files(), folder)
         _write_settings(folder)
 
 

@@ -1,29 +1,11 @@
-"""Writing files in such a way that an error or an interrupt leaves nothing half done."""
+"""Filling a new folder, such as a project or a handout."""
 
-import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from shared.classroom.errors import CommandError
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Afterwards the file has all of its old content, or all of the new."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            if path.exists():
-                shutil.copymode(path, draft)
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -41,3 +23,10 @@ def new_folder(folder: Path, command: str) -> Iterator[None]:
         for path in folder.iterdir():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         raise
+
+
+def copy_files(files: Iterable[tuple[Path, Path]], folder: Path) -> None:
+    """Each pair is a file, and its relative path in the folder."""
+    for source, name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)

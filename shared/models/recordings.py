@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx2
 
+from shared.core.files import replace_file
 from shared.core.paths import course_root
 from shared.core.schema import Json
 from shared.models.env_file import SettingsError, find_upwards
@@ -54,11 +55,8 @@ def _read(path: Path, version: int) -> Recording:
 
 
 def write_recording(path: Path, replies: Recording) -> None:
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(".part")
     text = json.dumps({"format": 1, "replies": replies}, indent=1, ensure_ascii=False)
-    draft.write_bytes(f"{text}\n".encode("utf-8", "backslashreplace"))
-    draft.replace(path)
+    replace_file(path, f"{text}\n".encode("utf-8", "backslashreplace"))
 
 
 @dataclass(frozen=True)

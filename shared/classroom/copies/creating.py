@@ -9,7 +9,7 @@ from shared.classroom.copies.material import Content, Edition, as_bytes, course_
 from shared.classroom.copies.originals import CopyRecord, digests, open_record
 from shared.classroom.copies.updating import BACKUPS, UNREADABLE, corrected
 from shared.classroom.errors import CommandError
-from shared.classroom.writing import replace_file
+from shared.core.files import replace_file
 
 
 @dataclass

@@ -1,13 +1,12 @@
 """Writing a folder for students: a copy without solutions, and the package that it runs on."""
 
-import shutil
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
 from shared.classroom.copies.creating import create_copy
 from shared.classroom.copies.finding import HANDOUT_PACKAGE
-from shared.classroom.writing import new_folder
+from shared.classroom.writing import copy_files, new_folder
 from shared.core.paths import PACKAGE, course_root
 from shared.translation.catalogs import ENGLISH
 from shared.translation.messages import messages_for
@@ -37,9 +36,7 @@ If you are given a newer handout, keep this folder, because it holds your work. 
 def create_handout(folder: Path, language: str = ENGLISH) -> None:
     with new_folder(folder, "course handout DIR"):
         create_copy(folder, solutions=False, language=language)
-        for source, name in _package_files():
-            (folder / HANDOUT_PACKAGE / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, folder / HANDOUT_PACKAGE / name)
+        copy_files(_package_files(), folder / HANDOUT_PACKAGE)
         (folder / "README.md").write_text(messages_for(language)(README), encoding="utf-8")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from shared.classroom.copies.finding import FIRST_LESSON, has_exercises
 from shared.classroom.copies.material import Content, Edition, course_files, language_in
 from shared.classroom.errors import CommandError
-from shared.classroom.writing import replace_file
+from shared.core.files import replace_file
 from shared.core.paths import STATE_FOLDER, course_root
 from shared.core.schema import Json
 from shared.translation.catalogs import LOCALES, language_of

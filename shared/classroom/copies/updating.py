@@ -17,7 +17,7 @@ from shared.classroom.copies.originals import (
     open_record,
 )
 from shared.classroom.errors import CommandError
-from shared.classroom.writing import replace_file
+from shared.core.files import replace_file
 from shared.core.paths import STATE_FOLDER
 from shared.core.schema import Json
 

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from shared.classroom.grading.marking import CellFailure, NotebookRun
-from shared.classroom.writing import replace_file
+from shared.core.files import replace_file
 from shared.core.paths import PACKAGE, course_root
 from shared.exercises.verdicts import Verdict
 from shared.models.local.files import cache_folder
