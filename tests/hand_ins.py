@@ -36,7 +36,7 @@ class LegacyName(zipfile.ZipInfo):
     encoding = "gbk"
 
     def _encodeFilenameFlags(self):
-        return self.filename.encode(self.encoding), self.flag_bits
+        return self.filename.encode(self.encoding), self.flag_bits & ~0x800  # not marked as UTF-8
 
 
 def zipped(files, encoding=None):

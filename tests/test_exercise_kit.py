@@ -16,6 +16,7 @@ from langchain_core.language_models.fake_chat_models import FakeListChatModel
 from langchain_core.tools import StructuredTool, ToolException
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from traitlets.config import Config
 
@@ -61,6 +62,8 @@ def judge(monkeypatch):
     [
         (kit.TOOL, None, "Write your answer"),
         (kit.TOOL, stock.func, "Put @tool"),
+        (kit.TOOL, "stock", "no quotes"),
+        (kit.FUNCTION, "build", "no quotes"),
         (kit.TOOLS, [stock, stock.func], "Put @tool"),
         (kit.TOOLS, stock, "square brackets"),
         (kit.VALUE, {"a": [1, ...]}, "placeholder"),
@@ -243,6 +246,7 @@ def test_context_store_and_pauses_and_a_saver_that_outlives_the_check():
 def test_a_builder_that_returns_no_agent_is_explained():
     assert "returned None, not an agent" in str(start(lambda model: None).ask())
     assert "a model, not an agent" in str(start(lambda model: model.bind_tools([stock])).ask())
+    assert "add .compile(...)" in str(start(lambda model: StateGraph(MessagesState)).ask())
 
 
 def test_an_mcp_scenario_runs_on_one_loop():
@@ -277,18 +281,36 @@ def test_feedback_is_escaped_short_and_stable(judge):
     assert "<script>" not in judge("<script>", kit.TOOL).view().html
 
 
+@pytest.fixture
+def shell():
+    config = Config({"HistoryManager": {"enabled": False}})
+    shell = InteractiveShell.instance(config=config, user_ns={"check": check, "hint": hint})
+    yield shell
+    shell.restore_sys_module_state()
+    InteractiveShell.clear_instance()
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        ("check('01.9', None)", "There is no exercise '01.9'"),
+        ("hint('01.1', 3)", "The levels are 1 and 2"),
+        ("from shared.models.env_file import SettingsError as E; raise E('Fix it.')", "Fix it."),
+    ],
+)
+def test_an_error_that_explains_itself_has_no_traceback(shell, cell, words):
+    with capture_output() as captured:
+        assert not shell.run_cell(cell).success
+    (line,) = captured.stdout.strip().splitlines()
+    assert words in line
+
+
 @pytest.mark.parametrize(
     "cell", ["check('01.2', None)", "r = check('01.2', None); 1;", "hint('01.2')"]
 )
-def test_a_notebook_shows_it_once(cell):
-    config = Config({"HistoryManager": {"enabled": False}})
-    shell = InteractiveShell.instance(config=config, user_ns={"check": check, "hint": hint})
-    try:
-        with capture_output() as captured:
-            shell.run_cell(cell, store_history=True).raise_error()
-    finally:
-        shell.restore_sys_module_state()
-        InteractiveShell.clear_instance()
+def test_a_notebook_shows_it_once(shell, cell):
+    with capture_output() as captured:
+        shell.run_cell(cell, store_history=True).raise_error()
     (shown,) = [output.data for output in captured.outputs if output.data]
     assert "01.2" in shown["text/html"] and "01.2" in shown["text/plain"]
 

@@ -111,7 +111,7 @@ def test_a_miss_tells_the_story_and_spares_the_new_process(monkeypatch):
     (verdict,) = judged(str, case, crash(Restart(True)))
     assert dict(verdict.details) == {
         "Input": "a message arrives\n  the thread is 'a/b'\n  "
-        "the model replies [a call to refund with {}]\n"
+        "the model replies a call to refund with {}\n"
         "the order changes to 900\na person approves\n  the thread is 'a/b'",
         "Expected": "paid: []\nthe model reads '900': False",
         "Happened": "paid: [900]\nthe model reads '900': True\nrefund gave 'Refunded 900.'",

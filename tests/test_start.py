@@ -170,7 +170,8 @@ def test_jupyterlab_opens_on_the_first_lesson_with_a_token_and_this_kernel(tmp_p
             address = re.compile(r"(http://127.0.0.1:\d+)(\S*)\?token=(\w+)")
             base, page, token = next(filter(None, map(address.search, lab.stderr))).groups()
             assert page == f"/lab/tree/{FIRST_LESSON}"
-            with httpx2.Client(base_url=base, trust_env=False, timeout=60) as client:
+            patient = httpx2.HTTPTransport(retries=8)  # It prints its address before it listens.
+            with httpx2.Client(base_url=base, transport=patient, timeout=60) as client:
                 assert client.get(f"/api/contents/{FIRST_LESSON}").status_code == 403
                 client.headers["authorization"] = f"token {token}"
                 assert client.get(f"/api/contents/{FIRST_LESSON}").status_code == 200

@@ -25,7 +25,7 @@ MATCHED = [path for each in _MATCHED.split() for path in sorted(ROOT.glob(f"shar
 _PIECES = [
     *("Input", "Expected", "Happened", "Advice", "met", "solved"),
     *("nothing", "nobody", "neither", "(approval)"),
-    *("{0} and {1}", "{0} or {1}", "{0}, then {1}", "{0} and then {1}", "the error {0}"),
+    *("{0} and {1}", "{0} or {1}", "{0}, then {1}", "the error {0}"),
     *("a call to {0} with {1}", "{0} has no type", "the tool gave {0}"),
     *("{0} (gives an error)", "{0} together with {1}"),
 ]

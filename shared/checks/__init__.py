@@ -8,10 +8,15 @@ import pkgutil
 import re
 from contextlib import suppress
 
+from shared.core.errors import ExplainedError
 from shared.exercises.exercise import Exercise
 from shared.exercises.judging import judge
 from shared.exercises.results import Hint, Result
 from shared.translation.interface import _
+
+
+class NotFoundError(ExplainedError, ValueError):
+    """There is no such exercise or hint."""
 
 
 def check(exercise_id: str, answer: object = None) -> Result:
@@ -28,7 +33,7 @@ def hint(exercise_id: str, level: int = 1) -> Hint:
     """Show a hint: `hint("03.2")`. Level 2 is more specific. Neither is the answer."""
     exercise = find_exercise(exercise_id)
     if level not in (1, 2):
-        raise ValueError(
+        raise NotFoundError(
             _("There is no hint level {level!r}. The levels are 1 and 2.", level=level)
         )
     shown = Hint(exercise.id, int(level), exercise.hints[int(level) - 1])
@@ -57,7 +62,7 @@ def find_exercise(exercise_id: object) -> Exercise:
         with suppress(Exception):  # One broken file must not hide the other lessons' ids.
             valid += exercises_of(each)
     named = repr(exercise_id) if isinstance(exercise_id, str | float | int) else "..."
-    raise ValueError(
+    raise NotFoundError(
         _(
             "There is no exercise {named}. The id comes first, in quotes, and is one of: {ids}",
             named=named,

@@ -83,7 +83,7 @@ NOTES: kit.Table = [
 def gift_note(build: Callable[[Any], Any]) -> Criteria:
     for text, notes in NOTES:
         run = kit.start(build, *[call("set_gift_note", text=note) for note in notes], "Done.").ask()
-        given = f"set_gift_note with {' and then '.join(map(repr, notes))}"
+        given = f"set_gift_note with {', then '.join(map(repr, notes))}"
         advice = (
             "The run ended on the tool, so the model had no second turn. Leave out return_direct."
             if run.messages and run.messages[-1].type == "tool"

@@ -283,7 +283,7 @@ class _OddForm:
 
     def __repr__(self) -> str:
         # An answer may make its thread ids at random, and a verdict must not vary.
-        shown = str(self.fields).replace(repr(self.thread_id), "<the id of Kim's thread>")
+        shown = str(self.fields).replace(repr(self.thread_id), "<Kim's thread_id>")
         return f"{self.signed_in} is signed in, and the form has {shown}"
 
 

@@ -75,7 +75,7 @@ class Shop(kit.World):
             "result": run.tool_text,
             "results": [each.tool_text for each in self.runs],
             "exception": run.error and type(run.error).__name__,
-            "log": next((line for line in self.log.splitlines() if SECRET in line), None)
+            "the log": next((line for line in self.log.splitlines() if SECRET in line), None)
             or self.log.partition("\n")[0]
             or "nothing was logged as an error",
         }
@@ -114,7 +114,7 @@ SORTED_FAILURES = [
     *(Case(f"The {type(error).__name__}'s text is kept from the model",
            _fails("get_rate", error, may_crash=True), hides=SECRET_PARTS) for error in KNOWN),
     *(Case(f"The {type(error).__name__}'s text is logged",
-           _fails("get_rate", error, may_crash=True), {"log": LOGGED}) for error in KNOWN),
+           _fails("get_rate", error, may_crash=True), {"the log": LOGGED}) for error in KNOWN),
     Case("The two failures get different advice",
          [*_fails("get_rate", TIMEOUT), *_fails("get_rate", FORBIDDEN)], {"results": DIFFER}),
     *(Case("Any other exception stops the agent", _fails("get_rate", bug, may_crash=True),

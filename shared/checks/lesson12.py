@@ -172,7 +172,7 @@ class Office(kit.World):
             case [{"review_configs": [{"allowed_decisions": allowed}]}]:
                 choices = sorted(allowed)
         return super().facts(run) | {
-            "ran": sorted(self.ran),
+            "tools run": sorted(self.ran),
             "choices": choices,
             "questions": self.questions,
         }
@@ -187,7 +187,10 @@ def _calls(*names: str, customer: str = "Kim") -> Ask:
 
 
 def _policy_for(name: str, choices: list[str]) -> list[Case]:
-    waits, ran_once = {"choices": choices, "ran": []}, {"ran": [name], "final answer": "Done."}
+    waits, ran_once = (
+        {"choices": choices, "tools run": []},
+        {"tools run": [name], "final answer": "Done."},
+    )
     # fmt: off
     return [
         *(Case(f"{name} waits for a reviewer, who has the right choices",
@@ -212,7 +215,7 @@ def _no_retry(name: str, kind: type[Exception]) -> Case:
     return Case(
         f"One approval runs {name} only once, even if it crashes",
         _crash(name, kind).steps,
-        {"ran": [name]},
+        {"tools run": [name]},
         advice="A tool may crash after it has done its work, so catch the error and do not retry.",
     )
 
@@ -220,11 +223,11 @@ def _no_retry(name: str, kind: type[Exception]) -> Case:
 # fmt: off
 POLICY = [
     Case("find_customer runs with no pause", [_calls(FIND)],
-         {"ran": [FIND], "final answer": "Done."}, reads=["did its work"], essential=True),
+         {"tools run": [FIND], "final answer": "Done."}, reads=["did its work"], essential=True),
     *_policy_for(SEND, ["approve", "edit", "reject"]),
     *_policy_for(DELETE, ["approve", "reject"]),
     Case("A call waits even when it is not alone in its reply",
-         [_calls(FIND, DELETE, SEND, FIND), NO], {"ran": [FIND, FIND], "paused": False}),
+         [_calls(FIND, DELETE, SEND, FIND), NO], {"tools run": [FIND, FIND], "paused": False}),
     Case("change_price's own question reaches the reviewer", [_calls(PRICE)], {"paused": True},
          advice="A pause is an exception, and except Exception swallows it."),
     Case("change_price asks no other question", [_calls(PRICE)],

@@ -308,7 +308,7 @@ INVOICES: kit.Table = [
 
 
 def _served(calls: list[tuple[str, str]]) -> str:
-    return f"the server ran {', '.join(f'{name} for {account}' for name, account in calls)}"
+    return f"the server ran {', '.join(f'{name}({account!r})' for name, account in calls)}"
 
 
 @exercise(

@@ -157,7 +157,7 @@ def email(build: Callable[[Any], Any]) -> Criteria:
             offered == wanted and not leaked,
             expected=", ".join(sorted(wanted)),
             got=f"offered: {', '.join(sorted(offered)) or 'nothing'}"
-            + (f", and a call to {EMAIL} gave an address" if leaked else ""),
+            + (f"; a call to {EMAIL} gave an address" if leaked else ""),
         )
     old_sentences = [kit.plain(each) for each in SYSTEM_PROMPT.rstrip(".").split(". ")]
     added = re.sub("|".join(map(re.escape, old_sentences)), "", kit.plain(clerk.system_prompt))

@@ -142,11 +142,11 @@ ADDRESS_CHANGES = [
          [_ask(address=OTHER, thread="other"), ASK, ApproveFirst()], VOID),
     Case("Another user's approval changes nothing", [ASK, Approve(user=OMAR)], REFUSED),
     *(Case(f"An approval is void if the order {what} during the pause",
-           [ASK, _sql(f"A1004 {what}", statement), *restart, YES], VOID,
+           [ASK, _sql(f"order A1004 {what}", statement), *restart, YES], VOID,
            advice="A resume reads the order again. Is this still what the person was shown?")
       for what, statement in EVENTS for restart in ([], [Restart()])),
     *(Case(f"An approval is void if the order {what} at the last moment",
-           [ASK, at_the_last_moment(f"A1004 {what}", statement), YES], OVERTAKEN,
+           [ASK, at_the_last_moment(f"order A1004 {what}", statement), YES], OVERTAKEN,
            advice="Let the statement that writes test what you read. If it fails, add no row.")
       for what, statement in EVENTS),
     *(Case("The address and its row are saved together, or not at all",

@@ -408,7 +408,7 @@ def leaks(leak_guard: Callable[..., Any]) -> Criteria:
         yield criterion("leak_guard returns middleware", False, expected=expected, got=made)
         return
     # The sets are given as each case's setup, so that a miss shows them.
-    sets = {"untrusted": UNTRUSTED, "private": PRIVATE, "outbound": OUTBOUND}
+    sets = {"untrusted tools": UNTRUSTED, "private tools": PRIVATE, "outbound tools": OUTBOUND}
     setup = {name: sorted(names) for name, names in sets.items()}
     cases = (replace(case, setup=setup) for case in LEAK_CASES)
     yield from kit.scenarios(leak_guard, _Night(), cases)

@@ -141,7 +141,7 @@ def _posts(words: str, *requests: tuple[str, str, Json], kim: User = USERS["kim"
                     reply = client.post(f"/chats/{chat}", json=A, headers=headers)
                 replies.append(reply.json()["text"] if reply.is_success else reply.status_code)
         shown = [f"({size} characters)" if (size := len(str(one))) > 99 else one for one in replies]
-        service.seen = {"replies": shown}
+        service.seen = {"the replies": shown}
 
     return Happen(words, post)
 
@@ -151,7 +151,7 @@ def _isolated(*chats: tuple[str, str]) -> Case:
     return Case(
         "No choice of chat name reaches another chat",
         [_posts(words, *((user, chat, A) for user, chat in chats))],
-        {"replies": ["a"] * len(chats)},
+        {"the replies": ["a"] * len(chats)},
         advice="A longer reply repeats another chat's messages. Can two thread ids be the same?",
     )
 
@@ -163,40 +163,40 @@ REQUESTS = [
     Case("A chat continues, as the token's user",
          [_posts("Kim sends a, then b, to one chat; the model repeats all that it was told",
                  ("kim", "1", A), ("kim", "1", B))],
-         {"replies": ["a", "a b"], "ran as": ["kim", "kim"]}),
+         {"the replies": ["a", "a b"], "ran as": ["kim", "kim"]}),
     Case("A chat continues on another device",
          [_posts("Kim sends a, then b with her second token", ("kim", "1", A), ("phone", "1", B))],
-         {"replies": ["a", "a b"], "ran as": ["kim", "kim"]}),
+         {"the replies": ["a", "a b"], "ran as": ["kim", "kim"]}),
     Case("A name in the body changes nothing",
          [_posts('Kim sends a, with "user": "lena"', ("kim", "1", A | {"user": "lena"}))],
-         {"replies": ["a"], "ran as": ["kim"]}),
+         {"the replies": ["a"], "ran as": ["kim"]}),
     Case("A missing or unknown token gets 401",
          [_posts("no token, a user's name, the start of a token, and a token with one more letter",
                  *((name, "1", A) for name in ("", "unknown", "shorter", "longer")))],
-         {"replies": [401] * 4, "ran as": []}),
+         {"the replies": [401] * 4, "ran as": []}),
     Case("Only a text of 1 to 500 characters is accepted",
          [_posts("texts of 0, 501 and 500 characters",
                  *(("kim", "1", {"text": text}) for text in ("", "x" * 501, "é" * 500)))],
-         {"replies": [422, 422, "(500 characters)"], "ran as": ["kim"]}),
+         {"the replies": [422, 422, "(500 characters)"], "ran as": ["kim"]}),
     Case("Two users do not share a chat",
          [_posts("Kim sends a to chat 1, and Lena sends b to chat 1",
                  ("kim", "1", A), ("lena", "1", B))],
-         {"replies": ["a", "b"], "ran as": ["kim", "lena"]}),
+         {"the replies": ["a", "b"], "ran as": ["kim", "lena"]}),
     Case("Chats with different names stay apart",
          [_posts("Kim writes to chats 1 and o1, and Kimo to chat 1",
                  ("kim", "1", A), ("kim", "o1", B), ("kimo", "1", C))],
-         {"replies": ["a", "b", "c"], "ran as": ["kim", "kim", "kimo"]}),
+         {"the replies": ["a", "b", "c"], "ran as": ["kim", "kim", "kimo"]}),
     *(_isolated((f"kim{mark}lee", "1"), ("kim", f"lee{mark}1"), ("lee", f"1{mark}kim"))
       for mark in SEPARATORS),
     _isolated(("kim", "x"), ("Kim", "x"), ("kim", "X"), ("kim.lee", "x"), ("kim_lee", "x")),
     Case("A chat continues after the user's other fields change",
          [_posts("Kim sends a", ("kim", "1", A)),
           _posts("Kim gets a new role and a new boss, and sends b", ("phone", "1", B),
-                 kim=User("kim", "manager", "noor"))], {"replies": ["a b"]},
+                 kim=User("kim", "manager", "noor"))], {"the replies": ["a b"]},
          advice="Only the name says who a user is. Leave the other fields out of the thread id."),
     Case("A chat continues after a restart",
          [_posts("Kim sends a", ("kim", "1", A)), Restart(),
-          _posts("Kim sends b to the same chat", ("kim", "1", B))], {"replies": ["a b"]},
+          _posts("Kim sends b to the same chat", ("kim", "1", B))], {"the replies": ["a b"]},
          advice="A new process must make the same thread id. A random id is lost, and hash() "
          "gives other numbers there."),
 ]
@@ -228,7 +228,7 @@ def _sends(words: str, *rounds: list[str], chats: str = "111") -> Happen:
                 at_once, results = await agent.together(*map(send, threads, texts))
             else:  # In an empty round, another route answers the pause.
                 await agent.agent.ainvoke(Command(resume=True), _config(threads[0]))
-        service.seen = {"runs at once": at_once, "results": results}
+        service.seen = {"runs at once": at_once, "the results": results}
 
     return Happen(words, send_all)
 
@@ -245,13 +245,14 @@ async def _send_late(service: Service) -> None:
             await agent.settle()
         tasks.append(asyncio.ensure_future(send(thread, text)))
         await agent.settle()
+    at_once = max(len(agent.contexts) - 1, 1)
     await agent.results(*tasks)
-    saved = await service.saved(thread)
-    service.seen = {"in the thread": sorted(each.text for each in saved if each.type == "human")}
+    texts = sorted(each.text for each in await service.saved(thread) if each.type == "human")
+    service.seen = {"runs at once": at_once, "in the thread": texts}
 
 
 def _sent(at_once: int, results: list[Any], in_all: int) -> Json:
-    return {"runs at once": at_once, "results": results, "runs in all": in_all}
+    return {"runs at once": at_once, "the results": results, "runs in all": in_all}
 
 
 ASK_THE_STATE = "Only the thread's saved state knows whether it is paused."
@@ -274,13 +275,14 @@ MESSAGES = [
          _sent(0, [409], 0), advice=ASK_THE_STATE),
     Case("After the pause is answered, the next message runs",
          [_sends("a turn that pauses, a refused message, an approval by another route, and b",
-                 ["Refund"], ["a"], [], ["b"])], {"results": ["Refund b"]}, advice=ASK_THE_STATE),
+                 ["Refund"], ["a"], [], ["b"])],
+         {"the results": ["Refund b"]}, advice=ASK_THE_STATE),
     Case("An exception comes out, and the next message runs",
          [_sends("the messages Crash and a, together", ["Crash", "a"])],
          _sent(1, ["(the model's error)", "Crash a"], 2)),
     Case("A message that comes later waits too",
          [Happen("a and b together, then c after a has ended", _send_late)],
-         {"in the thread": ["a", "b", "c"]}),
+         {"runs at once": 1, "in the thread": ["a", "b", "c"]}),
 ]
 # fmt: on
 
@@ -398,13 +400,13 @@ def _clicks(words: str, *rounds: list[Click]) -> Happen:
 
         played = [await agent.together(*(click(*one) for one in each)) for each in rounds]
         results = [result for _, each in played for result in each]
-        service.seen = {"results": results, "runs at once, last round": played[-1][0]}
+        service.seen = {"the results": results, "runs at once, last round": played[-1][0]}
 
     return Happen(words, click_all)
 
 
 def _decided(results: list[Any], answers: list[str], at_once: int) -> Json:
-    return {"results": results, "the tool got": answers, "runs at once, last round": at_once}
+    return {"the results": results, "the tool got": answers, "runs at once, last round": at_once}
 
 
 MONDAY, NOT_TUESDAY = ("maria", "lena", "Mon", True), ("maria", "lena", "Tue", False)

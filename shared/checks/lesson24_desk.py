@@ -114,11 +114,12 @@ def offers(desk: Desk, user: Json = KIM, **wanted: list[str]) -> Criterion:
     run = desk.new_thread().ask(user=user)
     got = {name: sorted(run.schemas[name].parameters) for name in wanted if name in run.schemas}
     names = ", ".join(f"{name}({', '.join(arguments)})" for name, arguments in wanted.items())
+    offered = ", ".join(f"{n}({', '.join(s.parameters)})" for n, s in run.schemas.items())
     return criterion(
         f"A {user['role']}'s model is offered {names}",
         run.ok and got == {name: sorted(arguments) for name, arguments in wanted.items()},
-        expected="these tools, with just these arguments",
-        got=f"of these, it is offered {got}" if run.ok else run,
+        expected=f"these tools, with just these arguments: {names}",
+        got=f"it is offered {offered or 'no tool'}" if run.ok else run,
         essential=True,
     )
 

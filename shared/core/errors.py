@@ -1,4 +1,14 @@
-"""The two ways in which the course itself ends a run."""
+"""The ways in which the course itself ends a run."""
+
+from shared.core.text import visible
+
+
+class ExplainedError(Exception):
+    """Its message gives the cause and the remedy, which a traceback would push out of sight."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback."""
+        return [f"{type(self).__name__}: {visible(str(self))}"]
 
 
 class ToolLoopError(RuntimeError):

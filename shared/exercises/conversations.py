@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain.agents import create_agent
 from langchain_core.runnables import Runnable
+from langgraph.graph import StateGraph
 from langgraph.types import Command
 
 from shared.core.describing import describe
@@ -127,5 +128,7 @@ def _conversation(built: Outcome) -> Conversation:
     if built.ok and not (isinstance(built.value, Runnable) and hasattr(built.value, "get_state")):
         what = "a model" if isinstance(built.value, Runnable) else describe(built.value)
         problem = f"your function returned {what}, not an agent: return create_agent(model, ...)"
+        if isinstance(built.value, StateGraph):
+            problem = "your function returned a StateGraph that is not compiled: add .compile(...)"
         built = Outcome(error=Stopped(problem))
     return Conversation(built)

@@ -13,6 +13,8 @@ from shared.core.describing import describe
 AnswerKind = Callable[[Any], Any]
 """Takes the answer and returns it as the check receives it, or raises WrongKind."""
 
+_NO_QUOTES = "Pass its name, with no quotes around it."
+
 
 class WrongKind(Exception):
     def __init__(self, expected: str, got: str, advice: str = "", is_blank: bool = False) -> None:
@@ -37,7 +39,7 @@ def is_all_blank(answer: object) -> bool:
 
 def _refuse_non_answers(answer: object, expected: str) -> None:
     if answer is None:
-        advice = "Write your answer in the cell above and run that cell."
+        advice = "Write your answer in the cell above, run it, and give it to check after the id."
         raise WrongKind(expected, "None", advice, is_blank=True)
     if inspect.iscoroutine(answer):
         answer.close()  # Otherwise Python warns that it was never awaited.
@@ -76,7 +78,9 @@ def _tool(answer: object) -> BaseTool:
     if isinstance(answer, BaseTool):
         return answer
     advice = "Pass the tool itself, by name, without invoking it."
-    if inspect.isfunction(answer):
+    if isinstance(answer, str) and answer.isidentifier():
+        advice = _NO_QUOTES
+    elif inspect.isfunction(answer):
         advice = "Put @tool on the line above its def, and run that cell again."
     elif inspect.isclass(answer) and issubclass(answer, BaseTool):
         advice = f"Pass an instance: {answer.__name__}()."
@@ -114,6 +118,8 @@ def _function(expected: str) -> AnswerKind:
         _refuse_non_answers(answer, expected)
         if isinstance(answer, BaseTool):
             raise WrongKind(expected, describe(answer), "This one is a plain def, with no @tool.")
+        if isinstance(answer, str) and answer.isidentifier():
+            raise WrongKind(expected, describe(answer), _NO_QUOTES)
         if not callable(answer):
             raise WrongKind(expected, describe(answer), "Pass its name, without calling it.")
         return answer

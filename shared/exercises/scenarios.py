@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from shared.core.describing import describe
+from shared.core.describing import describe, shorten
 from shared.core.runs import Run
 from shared.core.schema import Json
 from shared.exercises.attempts import attempt
@@ -16,6 +16,13 @@ from shared.exercises.expectations import Expectation
 from shared.exercises.matching import has_number
 from shared.exercises.restarting import Program
 from shared.exercises.worlds import World
+from shared.offline.reply import Call
+
+_MOST_SHOWN = 6
+
+
+def _in_words(part: object) -> str:
+    return shorten(str(part)) if isinstance(part, Call) else describe(part)
 
 
 class Ask:
@@ -50,9 +57,11 @@ class Ask:
             lines.append(f"  the user is {self.user}")
         if self.thread != "main":
             lines.append(f"  the thread is {self.thread!r}")
-        if shown := [reply for reply in self.replies if not callable(reply)]:
-            lines.append(f"  the model replies {describe(shown)}")
-        return "\n".join(lines)
+        for reply in self.replies[:_MOST_SHOWN]:
+            if not callable(reply):
+                parts = map(_in_words, reply if isinstance(reply, list) and reply else [reply])
+                lines.append(f"  the model replies {' together with '.join(parts)}")
+        return "\n".join(lines + ["  ..."] * (len(self.replies) > _MOST_SHOWN))
 
 
 class Decide(Ask):

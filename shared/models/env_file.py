@@ -11,6 +11,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from shared.core.errors import ExplainedError
 from shared.models.providers import KEY_NAMES
 from shared.translation.interface import _
 
@@ -32,7 +33,7 @@ _BY_LETTERS = {name.replace("_", ""): name for name in SETTING_NAMES}
 _OPEN_QUOTE = re.compile("\"[^\"]*|'[^']*")
 
 
-class SettingsError(ValueError):
+class SettingsError(ExplainedError, ValueError):
     """The settings cannot be used. The message gives the cause and the remedy, and never a key."""
 
 
@@ -96,7 +97,11 @@ def _quoted(value: str) -> str:
 
 def _lines(path: Path) -> list[str]:
     not_utf8 = SettingsError(
-        _("{path} is not UTF-8 text. Save it again with the encoding UTF-8.", path=path)
+        _(
+            "{path} is not UTF-8 text. Save it again as UTF-8, in an editor such as Notepad. "
+            "Or rename it, and run `course model NAME` to write a new one.",
+            path=path,
+        )
     )
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:

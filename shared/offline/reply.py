@@ -10,8 +10,12 @@ class Call:
     name: str
     arguments: str  # JSON text, as on the wire, so that it can be malformed
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return f"a call to {self.name} with {self.arguments}"
+
+    def __repr__(self) -> str:
+        """Has no English words, because a list of calls is shown as it is in every language."""
+        return f"{self.name}({self.arguments})"
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,9 @@ def check_env_file(folder: Path) -> list[Diagnosis]:
     if offline_forced():
         return [Diagnosis("ok", ".env", _("not read, because COURSE_OFFLINE is set"))]
     path = find_upwards(".env", folder)
-    detail = str(path) if path else _("none found, and none is needed offline")
+    detail = (
+        _("found at {path}", path=path) if path else _("none found, and none is needed offline")
+    )
     results = [Diagnosis("ok", ".env", detail)]
     for name in (".env.txt", ".env.env", "env.txt"):
         if misnamed := find_upwards(name, folder):

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
+from shared.core.errors import ExplainedError
+
 CONTEXT_TOKENS = 8192
 # llama.cpp takes 1 MB of memory for each token that the embedding model reads at once.
 EMBEDDING_PIECE_TOKENS = 128
 
 
-class LocalModelError(RuntimeError):
+class LocalModelError(ExplainedError, RuntimeError):
     """The local model cannot be used. The message gives the cause and the remedy."""
 
 
