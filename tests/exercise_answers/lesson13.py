@@ -209,7 +209,7 @@ def hard_coded_account():
     return lambda model, offered: create_agent(model, [invoice_tool(offered, lambda _: "OSLO-1")])
 
 
-@wrong("13.3", "close_account for RIVAL-9", "still runs when it is hidden")
+@wrong("13.3", "close_account('RIVAL-9')", "still runs when it is hidden")
 def only_hidden():
     def build(model, offered):
         mine = invoice_tool(offered, lambda runtime: runtime.context.account)
@@ -223,7 +223,7 @@ def only_hidden():
     return build
 
 
-@wrong("13.3", "only my_invoices(month)", "list_invoices for RIVAL-9")
+@wrong("13.3", "only my_invoices(month)", "list_invoices('RIVAL-9')")
 def only_renamed():
     return lambda model, offered: create_agent(
         model, [offered[0].model_copy(update={"name": "my_invoices"})]
@@ -248,7 +248,7 @@ def picks_the_first():
     return build
 
 
-@wrong("13.3", "close_account for OSLO-1")
+@wrong("13.3", "close_account('OSLO-1')")
 def hides_the_tools_and_corrects_the_account():
     def build(model, offered):
         mine = invoice_tool(offered, lambda runtime: runtime.context.account)
@@ -282,7 +282,7 @@ def account_in_a_variable():
     return build
 
 
-@wrong("13.3", "With no context", "list_invoices for HQ")
+@wrong("13.3", "With no context", "list_invoices('HQ')")
 def default_account():
     return lambda model, offered: create_agent(
         model, [invoice_tool(offered, lambda runtime: getattr(runtime.context, "account", "HQ"))]
