@@ -200,9 +200,7 @@ def _names_no_longer_set(
     known, older, remarks = set[str](), set[str](), []
     for cell in (each for each in cells if each["cell_type"] == "code"):
         names = python_code.defined_names(source_of(cell))
-        if cell["id"] in own and (
-            used := (python_code.used_names(source_of(cell)) - names) & older
-        ):
+        if cell["id"] in own and (used := python_code.used_names(source_of(cell)) & older):
             remarks.append(Remark("unset", cell["id"], ", ".join(sorted(used))))
         older |= python_code.defined_names(before.get(cell["id"], "")) & known
         known, older = known | names, older - names

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 _MAGIC = re.compile(r"^([ \t]*)([%!][A-Za-z%].*)$", re.MULTILINE)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -31,23 +32,25 @@ def is_comment(line: str) -> bool:
     return line.lstrip()[:1] in ("", "#")
 
 
-def defined_names(source: str) -> set[str]:
+@cache
+def defined_names(source: str) -> frozenset[str]:
     tree = parse(source)
-    return set(_defined(tree)) if tree else set()
+    return frozenset(_defined(tree) if tree else ())
 
 
-def used_names(source: str) -> set[str]:
+@cache
+def used_names(source: str) -> frozenset[str]:
+    """The names that it reads and does not define."""
     tree = parse(source)
-    return _used(tree) if tree else set()
+    return frozenset(_used(tree) if tree else ()) - defined_names(source)
 
 
 def lost_definitions(source: str, earlier: Sequence[str], known: set[str]) -> list[str]:
     """The statements of the `earlier` cells that define what `source` uses and nothing defines."""
-    tree = parse(source)
-    wanted = _used(tree) - set(_defined(tree)) - known if tree else set()
+    wanted = used_names(source) - known
     found = []
     for text in reversed(earlier):
-        module = parse(text) if wanted else None
+        module = parse(text) if wanted & defined_names(text) else None
         for statement in reversed(module.body if module else []):
             if names := wanted.intersection(_defined(statement)):
                 wanted = (wanted - names) | (_used(statement) - known)

@@ -50,8 +50,8 @@ def grade_submissions(
     """Grade each submission, and allow each cell `timeout` seconds."""
     notebooks = {
         candidate.notebook.code_digest: candidate.notebook
+        for lesson in reversed(lessons)  # Late lessons take longest, so they start first.
         for submission in submissions
-        for lesson in lessons
         for candidate in _attempts(submission, lesson)
         if candidate.notebook
     }
