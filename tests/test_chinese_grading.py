@@ -8,6 +8,8 @@ import pytest
 
 from shared.classroom.copies.creating import create_copy
 from shared.classroom.grading import cache
+from shared.classroom.grading.notebooks import cannot_read
+from shared.translation.interface import speaking
 from tests.hand_ins import NAME, THREE, course, download, put, zipped
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -69,6 +71,17 @@ def test_an_instructor_with_a_chinese_copy_needs_no_option(chinese_copy, monkeyp
     with pytest.raises(SystemExit):
         course("grade", "--help")
     assert "批改全班的作业" in capsys.readouterr().out
+
+
+def test_the_systems_reason_is_in_the_readers_language(no_kernels, capsys):
+    handed_in = download({f"Kim/{NAME}": THREE})
+    assert course("grade", handed_in, "--out", "nowhere/grades.csv", "--lang", "zh") == 1
+    error = capsys.readouterr().err
+    assert "无法写入" in error and "No such file" not in error
+    note = cannot_read(PermissionError(13, "Permission denied")).about(NAME)
+    assert "Permission denied" in str(note)
+    with speaking("zh"):
+        assert "Permission" not in str(note)
 
 
 def test_the_gradebook_keeps_its_form_and_the_remarks_are_chinese(no_kernels, capsys):

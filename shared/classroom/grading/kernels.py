@@ -69,7 +69,7 @@ class Launcher:
                         _("it gave no answer in {seconds} seconds", seconds=_START_SECONDS)
                     )
             if "started" not in reply:
-                raise OSError(N_("it ended at once"))
+                raise OSError(_("it ended at once"))
             return psutil.Process(reply["started"])
         except (OSError, psutil.Error) as error:
             raise CommandError(

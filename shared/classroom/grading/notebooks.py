@@ -34,7 +34,7 @@ class UnreadableNotebook(Exception):
 
 
 def cannot_read(error: OSError) -> Note:
-    return Note(N_("{name} cannot be read ({reason})"), reason=error.strerror)
+    return Note(N_("{name} cannot be read ({reason})"), reason=Note(str(error.strerror)))
 
 
 @dataclass(frozen=True)

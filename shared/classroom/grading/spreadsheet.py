@@ -83,7 +83,7 @@ def check_destination(path: Path, inputs: Sequence[Path], *, overwrite: bool) ->
                 "Cannot write {path}: {strerror}. Check that its folder exists and that it is not "
                 "open in Excel, or change --out.",
                 path=path,
-                strerror=error.strerror,
+                strerror=_(str(error.strerror)),
             )
         ) from None
 
@@ -100,7 +100,7 @@ def save_csv(content: bytes, path: Path, *, overwrite: bool) -> list[str]:
             _(
                 "Cannot write {path}: {strerror}. The grades are in {backup_path} instead.",
                 path=path,
-                strerror=error.strerror,
+                strerror=_(str(error.strerror)),
                 backup_path=backup_path,
             )
         ) from None
