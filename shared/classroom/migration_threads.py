@@ -96,7 +96,7 @@ def _turns(messages: list[Any], is_waiting: bool) -> list[dict[str, Any]]:
     """The rows from which the new project reads the same transcript as the old one showed."""
     answer, rows = _new("turn").Answer, list[dict[str, Any]]()
     for each in messages:
-        text = each.text.encode(errors="replace").decode()
+        text = _new("approvals").whole(each.text)
         if each.type == "human":
             rows.append({"message": text, "outcome": asdict(answer())})
         elif each.type == "ai" and text:

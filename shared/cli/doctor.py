@@ -4,7 +4,7 @@ import argparse
 
 from shared.classroom.copies.finding import notebooks_folder
 from shared.cli.options import positive_seconds, user_path
-from shared.core.text import visible
+from shared.cli.output import say
 from shared.translation.interface import N_, _
 
 SUMMARY = N_("Check the installation, the settings and the chosen model.")
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     for each in diagnose(notebooks_folder(args.folder), args.timeout):
         status = _(_STATUSES[each.status])
         line = _("{subject}: {detail}", subject=each.subject, detail=each.detail)
-        print(visible(f"{status:5} {line}"), flush=True)
+        say(f"{status:5} {line}")
         failed |= each.status == "FAIL"
         warned |= each.status == "warn"
     print()

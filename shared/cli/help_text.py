@@ -4,8 +4,8 @@ import argparse
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from unicodedata import east_asian_width
 
+from shared.core.text import width_of
 from shared.translation.interface import N_, _
 
 # argparse looks these up by itself. They are here so that the catalog has them.
@@ -38,12 +38,12 @@ class Formatter(argparse.HelpFormatter):
         return re.sub(r"(?m)(?<=[^\x00-\x7f]):$", "：", text)
 
     def _split_lines(self, text: str, width: int) -> list[str]:
-        if _columns(text) == len(text):
+        if width_of(text) == len(text):
             return super()._split_lines(text, width)
         lines = [""]
         for clause in _CLAUSE.findall(text):
-            for piece in [clause] if _columns(clause) <= width else _UNBREAKABLE.findall(clause):
-                if lines[-1] and _columns(lines[-1] + piece) > width:
+            for piece in [clause] if width_of(clause) <= width else _UNBREAKABLE.findall(clause):
+                if lines[-1] and width_of(lines[-1] + piece) > width:
                     lines.append(piece.lstrip())
                 else:
                     lines[-1] += piece
@@ -51,10 +51,6 @@ class Formatter(argparse.HelpFormatter):
 
     def _fill_text(self, text: str, width: int, indent: str) -> str:
         return "\n".join(indent + line for line in self._split_lines(text, width - len(indent)))
-
-
-def _columns(text: str) -> int:
-    return sum(1 + (east_asian_width(each) in "WF") for each in text)
 
 
 @contextmanager

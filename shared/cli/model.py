@@ -9,7 +9,7 @@ from pathlib import Path
 from shared.classroom.copies.finding import default_copy, find_copy, notebooks_folder
 from shared.classroom.errors import CommandError
 from shared.cli.options import user_path
-from shared.core.text import visible
+from shared.cli.output import say
 from shared.models.providers import PROVIDER_NAMES
 from shared.translation.interface import N_, _
 
@@ -64,12 +64,12 @@ def _show(copy: Path | None) -> None:
     from shared.models.settings import read_settings
 
     settings = read_settings(notebooks_folder(copy))
-    _say(_("In use: {model}", model=model_choice.describe_model(settings)))
-    _say(_("Why: {reason}", reason=model_choice.reason_for_model(settings)))
+    say(_("In use: {model}", model=model_choice.describe_model(settings)))
+    say(_("Why: {reason}", reason=model_choice.reason_for_model(settings)))
     for warning in model_choice.unused_settings(settings):
-        _say(warning)
+        say(warning)
     if settings.provider_name() == "offline":
-        _say(_("For a real model that needs no key, run: course model local"))
+        say(_("For a real model that needs no key, run: course model local"))
 
 
 def _choose(args: argparse.Namespace) -> None:
@@ -79,27 +79,27 @@ def _choose(args: argparse.Namespace) -> None:
     choice = model_choice.Choice(copy, args.name, args.model, args.base_url)
     live = choice.complete(_ask)
     if live and live.model_file:
-        model_choice.set_up_local(live.model_file, choice.mirror, _say)
+        model_choice.set_up_local(live.model_file, choice.mirror, say)
         from shared.classroom.diagnosis.probes import try_local_model
 
-        _say(_("Starting the model, and asking it about the weather in Oslo."))
-        _say(try_local_model(live))
+        say(_("Starting the model, and asking it about the weather in Oslo."))
+        say(try_local_model(live))
     copy.mkdir(exist_ok=True)  # `course start` may not have been run yet.
     overriding = choice.save()
-    _say(_("Wrote COURSE_PROVIDER={provider} to {path}", provider=args.name, path=choice.path))
+    say(_("Wrote COURSE_PROVIDER={provider} to {path}", provider=args.name, path=choice.path))
     for problem in choice.unreadable_lines:
-        _say(_("{problem} That line is now a comment.", problem=problem))
+        say(_("{problem} That line is now a comment.", problem=problem))
     if overriding:
-        _say(
+        say(
             _(
                 "The environment overrides it. Unset {names}, and restart JupyterLab.",
                 names=", ".join(overriding),
             )
         )
     else:
-        _say(_("In a notebook, run the cell with get_model() again to use it."))
+        say(_("In a notebook, run the cell with get_model() again to use it."))
     if live and not live.model_file:
-        _say(_("To try {model} with five small calls, run: course doctor", model=live.model))
+        say(_("To try {model} with five small calls, run: course doctor", model=live.model))
 
 
 def _set_up_without_choosing(args: argparse.Namespace) -> None:
@@ -118,13 +118,13 @@ def _set_up_without_choosing(args: argparse.Namespace) -> None:
     choice = model_choice.Choice(_copy(args), "local", args.model, args.base_url)
     live = None if args.embeddings_only else choice.complete(_ask)
     chat = live.model_file if live else None
-    model_choice.set_up_local(chat, choice.mirror, _say)
+    model_choice.set_up_local(chat, choice.mirror, say)
     embedding = files.prepared_file(files.EMBEDDING)
     if args.serve:
         models = {"MODEL": chat, "EMBEDDING": embedding}
         _serve({prefix: file for prefix, file in models.items() if file and file.is_file()})
     else:
-        _say(_("The embedding model is ready. get_embeddings() now takes any text."))
+        say(_("The embedding model is ready. get_embeddings() now takes any text."))
 
 
 def _serve(models: dict[str, Path]) -> None:
@@ -147,10 +147,10 @@ def _serve(models: dict[str, Path]) -> None:
                 )
             lines += f"{prefix}_NAME={model_name(server.model)}\n"
             lines += f"{prefix}_BASE_URL={address.url}\n{prefix}_API_KEY={address.key}\n"
-        _say(f"{heading}\n\n{lines}\n" + _("The model runs until you press Ctrl+C here."))
+        say(f"{heading}\n\n{lines}\n" + _("The model runs until you press Ctrl+C here."))
         while all(is_alive(address.process) for address in addresses):
             time.sleep(1)
-        _say(_("The model's server has ended, so it is started again."))
+        say(_("The model's server has ended, so it is started again."))
 
 
 def _copy(args: argparse.Namespace) -> Path:
@@ -161,7 +161,3 @@ def _ask(prompt: str, is_secret: bool) -> str:
     if sys.stdin.isatty():
         return (getpass if is_secret else input)(prompt).strip()
     return sys.stdin.readline().strip()
-
-
-def _say(text: str) -> None:
-    print(visible(text), flush=True)

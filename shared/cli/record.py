@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from shared.classroom.copies.finding import copy_around
 from shared.classroom.errors import CommandError
 from shared.cli.options import user_path
+from shared.cli.output import say
 from shared.core.text import visible
 from shared.translation.interface import N_, _
 
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     takes = [_plan(notebook, args.fresh) for notebook in notebooks]
     unfinished = []
     for take in takes:
-        _say(
+        say(
             _("Recording {notebook} on {model}", notebook=take.notebook.name, model=take.live.model)
         )
         try:
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         raise CommandError(
             visible(_("Not recorded in full: {notebooks}", notebooks=", ".join(unfinished)))
         )
-    _say(_("To play the replies, run: course model replay"))
+    say(_("To play the replies, run: course model replay"))
     return 0
 
 
@@ -114,8 +115,8 @@ def _plan(notebook: Path, fresh: bool) -> "Take":
 
 def _report(take: "Take") -> None:
     for note in take.notes:
-        _say(f"  {note}")
-    _say(f"  {_summary(take)}")
+        say(f"  {note}")
+    say(f"  {_summary(take)}")
     if take.kept:
         models = ", ".join(sorted({reply["model"] for reply in take.kept.values()}))
         kept = (
@@ -133,7 +134,7 @@ def _report(take: "Take") -> None:
                 models=models,
             )
         )
-        _say(f"  {kept}")
+        say(f"  {kept}")
 
 
 def _summary(take: "Take") -> str:
@@ -160,7 +161,3 @@ def _summary(take: "Take") -> str:
         saved=take.saved,
         file=take.file,
     )
-
-
-def _say(text: str) -> None:
-    print(visible(text), flush=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from shared.classroom.copies.finding import DEFAULT_NAME, default_copy
 from shared.cli.options import add_language_option, user_path
-from shared.core.text import visible
+from shared.cli.output import say
 from shared.translation.interface import N_, _, speaking
 
 if TYPE_CHECKING:
@@ -47,38 +47,32 @@ def run(args: argparse.Namespace) -> int:
     made = create_copy(copy, **{name: each for name, each in choices.items() if each is not None})
     with speaking(made.edition.language):  # The copy may not have existed until now.
         for line in _report(copy, made, args):
-            print(visible(line), flush=True)
+            say(line)
         if not args.copy_only:
             run_lab(copy, lab_arguments, demos=args.demos)
     return 0
 
 
 def _report(copy: Path, made: "CreatedCopy", args: argparse.Namespace) -> Iterator[str]:
-    yield (
-        _(
-            "Your copy of the course: {copy} ({count} files added, none replaced)",
-            copy=copy,
-            count=len(made.added),
-        )
+    yield _(
+        "Your copy of the course: {copy} ({count} files added, none replaced)",
+        copy=copy,
+        count=len(made.added),
     )
     if args.solutions is False and (copy / "solutions").exists():
-        yield (_("It already had a solutions folder, which was left there."))
+        yield _("It already had a solutions folder, which was left there.")
     if args.solutions and not (copy / "solutions").exists():
-        yield (_("This is a handout, which has no solutions to add."))
+        yield _("This is a handout, which has no solutions to add.")
     if made.behind and made.has_new_language:
-        yield (
-            _(
-                "The files that it already had are still in the other language. To change them, "
-                "and keep your work, type `course update` in JupyterLab's terminal."
-            )
+        yield _(
+            "The files that it already had are still in the other language. To change them, "
+            "and keep your work, type `course update` in JupyterLab's terminal."
         )
     elif made.behind:
-        yield (
-            _(
-                "There are corrections for {count} of its files. To bring them in, and keep your "
-                "work, type `course update` in JupyterLab's terminal.",
-                count=len(made.behind),
-            )
+        yield _(
+            "There are corrections for {count} of its files. To bring them in, and keep your "
+            "work, type `course update` in JupyterLab's terminal.",
+            count=len(made.behind),
         )
     if not args.copy_only:
-        yield (_("`course progress`, typed in JupyterLab's terminal, shows what is next."))
+        yield _("`course progress`, typed in JupyterLab's terminal, shows what is next.")

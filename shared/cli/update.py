@@ -5,6 +5,7 @@ import sys
 
 from shared.classroom.copies.finding import find_copy
 from shared.cli.options import add_copy_argument
+from shared.cli.output import say
 from shared.core.text import visible
 from shared.translation.interface import N_, _, current_language
 from shared.translation.messages import messages_for
@@ -25,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     copy = find_copy(args.folder)
     update = update_copy(copy)
     if update.added or update.changed or update.removed:
-        _say(
+        say(
             _(
                 "{copy}: {changed} files corrected, {added} added.",
                 copy=copy,
@@ -34,24 +35,20 @@ def run(args: argparse.Namespace) -> int:
             )
         )
     else:
-        _say(_("{copy}: nothing was changed.", copy=copy))
+        say(_("{copy}: nothing was changed.", copy=copy))
     if update.removed:
-        _say(
+        say(
             _(
                 "{count} files that the course no longer has were removed.",
                 count=len(update.removed),
             )
         )
     if update.changed or update.removed:
-        _say(_("The files as they were are in {backup}", backup=update.backup))
-        _say(_("For a notebook that is open now, choose File > Reload Notebook from Disk."))
+        say(_("The files as they were are in {backup}", backup=update.backup))
+        say(_("For a notebook that is open now, choose File > Reload Notebook from Disk."))
     translate = messages_for(current_language())
     for note in update.notes:
-        _say(translate(note))
+        say(translate(note))
     for failure in update.failures:
         print(visible(translate(failure)), file=sys.stderr)
     return int(bool(update.failures))
-
-
-def _say(text: str) -> None:
-    print(visible(text), flush=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import indent
 from typing import Any, NamedTuple
-from unicodedata import east_asian_width
 
+from shared.core.text import width_of
 from shared.translation.messages import Messages
 
 _LABEL_WIDTH = 10
@@ -42,8 +42,7 @@ class Criterion:
             # A single word, such as the status "error", is a value and is not translated.
             shown = text if text.isalpha() else say(text, may_quote=label in ("Input", "Happened"))
             name = f"{say(label)}:"
-            # A Chinese character takes two columns.
-            width = _LABEL_WIDTH - sum(east_asian_width(each) == "W" for each in name)
+            width = _LABEL_WIDTH - (width_of(name) - len(name))
             lines.append(f"{name:<{width}}{indent(shown, ' ' * _LABEL_WIDTH).lstrip()}")
         return "\n".join(lines)
 

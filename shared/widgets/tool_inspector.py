@@ -1,12 +1,11 @@
 """`tool_inspector`: a form that calls one tool, as a model would."""
 
 from typing import Any
-from unicodedata import east_asian_width
 
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from shared.core.text import json_or_repr
+from shared.core.text import json_or_repr, width_of
 from shared.core.tools import schema_of
 from shared.display.tools import as_tools
 from shared.display.view import Row, heading, panel, pre
@@ -60,7 +59,7 @@ class _Inspector(Panel):
     def choose_tool(self, number: int) -> None:
         self.number, self.tool = number, self.tools[number]
         self.form_fields = form_fields(schema_of(self.tool).arguments)
-        width = min(24, max((_width(field.label) for field in self.form_fields), default=0) + 3)
+        width = min(24, max((width_of(field.label) for field in self.form_fields), default=0) + 3)
         rows = "".join(_field_row(f, self.typed.get(f.path, "")) for f in self.form_fields)
         self.form = controls.element("div", rows, style=f"--label-width:{width}ch")
         sent = pre(pretty(convert_to_openai_tool(self.tool)["function"]), fold=False)
@@ -115,11 +114,6 @@ class _Inspector(Panel):
         except BaseException:
             self.result = []
             raise
-
-
-def _width(label: str) -> int:
-    """A Chinese character is as wide as two letters."""
-    return sum(2 if east_asian_width(character) == "W" else 1 for character in label)
 
 
 def _name(control: str, field: FormField) -> str:
